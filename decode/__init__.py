@@ -1,0 +1,1 @@
+"""Applies a calibration, and owns the light-field types and file formats."""

@@ -1,0 +1,124 @@
+"""A calibration of the whole rig, and its file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from lfrig.decode.arrays import Array
+from lfrig.decode.files import atomic
+from lfrig.decode.geometry import SmoothMap
+from lfrig.decode.hr import HrCamera
+from lfrig.decode.lenslet import LensletCamera
+from lfrig.decode.lightfield_file import open_h5
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Alignment:
+    hr_from_view: SmoothMap
+    """hr sensor pixels from view pixels, for things in the focal plane."""
+    hr_aperture_steps: float
+    """How much of the pupil the hr arm sees, as a diameter in view steps."""
+    hr_centre_steps: tuple[float, float]
+    """Where in the pupil it looks from."""
+    residual_px: float
+    """RMS on held-out points, in view pixels."""
+    points: int
+
+    def hr_points(self, view_points: Array, disparity: Array) -> Array:
+        """hr sensor pixels of things (..., 2) in the central view, at any disparity (...)."""
+        return self.hr_from_view(view_points - disparity[..., None] * self.hr_centre_steps)
+
+
+@dataclass(frozen=True)
+class ColourCheck:
+    """Mean CIEDE2000 over the chart's patches. Each arm's is with the patch left out of the fit."""
+
+    lf_delta_e: float
+    hr_delta_e: float
+    between_arms_delta_e: float
+    left_out: dict[str, str]
+    """Patches that were not used, and why."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    sigma: float
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """The light-field camera model of docs/calibration.md, in view pixels and millimetres."""
+
+    parameters: dict[str, Estimate]
+    held_out_px: float
+    """RMS reprojection error in all valid views, of poses that the fit did not see."""
+    ray_error_mm: float
+    poses: int
+    depth_range_mm: tuple[float, float]
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: estimate.value for name, estimate in self.parameters.items()}
+
+
+@with_config(ConfigDict(arbitrary_types_allowed=True))
+@dataclass(frozen=True)
+class Calibration:
+    """The field names, here and in the types below it, are the stored format."""
+
+    lf: LensletCamera
+    hr: HrCamera
+    lf_mirrored: bool | None
+    """None until a chart has shown it."""
+    colour: ColourCheck | None
+    alignment: Alignment | None
+    intrinsics: Intrinsics | None
+
+    @property
+    def missing(self) -> list[str]:
+        """The steps that a dataset still needs. A mono rig needs no colour."""
+        needs_colour = self.colour is None and self.lf.response.pattern != "Y"
+        return ["colour"] * needs_colour + ["alignment"] * (self.alignment is None)
+
+
+def write_calibration(calibration: Calibration, path: Path) -> None:
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs["format_version"] = FORMAT
+        _write_group(file, TypeAdapter(Calibration).dump_python(calibration))
+
+
+def read_calibration(path: Path) -> Calibration:
+    with open_h5(path, FORMAT) as file:
+        return TypeAdapter(Calibration).validate_python(_read_group(file))
+
+
+def _write_group(group: h5py.Group, fields: dict[str, Any]) -> None:
+    """Arrays become datasets, types that hold them become groups, and the rest one JSON attribute."""
+    plain = {}
+    for name, value in fields.items():
+        if isinstance(value, dict) and _holds_arrays(value):
+            _write_group(group.create_group(name), value)
+        elif isinstance(value, np.ndarray):
+            group.create_dataset(name, data=value, fletcher32=value.size > 0)
+        else:
+            plain[name] = value
+    group.attrs["fields"] = json.dumps(plain)
+
+
+def _holds_arrays(value: Any) -> bool:
+    return (
+        any(map(_holds_arrays, value.values())) if isinstance(value, dict) else isinstance(value, np.ndarray)
+    )
+
+
+def _read_group(group: h5py.Group) -> dict[str, Any]:
+    members = {name: _read_group(m) if isinstance(m, h5py.Group) else m[()] for name, m in group.items()}
+    return {**json.loads(group.attrs["fields"]), **members}

@@ -1,0 +1,48 @@
+"""Ordinary image files, as RGB or mono arrays."""
+
+from pathlib import Path
+
+import cv2
+import imageio.v3 as iio
+import numpy as np
+
+from lfrig.decode.arrays import Array, srgb_to_linear
+from lfrig.decode.errors import RigError
+
+TIFF_SUFFIXES = frozenset({".tif", ".tiff"})
+IMAGE_SUFFIXES = TIFF_SUFFIXES | {".png", ".pgm", ".ppm", ".bmp", ".jpg", ".jpeg"}
+
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # its faults come back as RigErrors
+
+
+def read_image(path: Path) -> Array:
+    """(H, W, C) as stored, with C 1 or 3. Alpha is dropped."""
+    # OpenCV keeps the 16 bits of a colour PNG, which imageio's Pillow plug-in cuts to 8.
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
+    if image is None or image.dtype not in (np.uint8, np.uint16, np.float32):
+        raise RigError(f"{path}: is cut short, or is not an 8-bit, 16-bit or float image. Copy it again.")
+    return image[..., None] if image.ndim == 2 else np.ascontiguousarray(image[..., 2::-1])
+
+
+def full_scale(image: Array) -> int:
+    """The stored value that means 1."""
+    return 1 if image.dtype.kind == "f" else int(np.iinfo(image.dtype).max)
+
+
+def display_to_linear(image: Array) -> Array:
+    """An image from `read_image` as linear float32. Integers are sRGB-encoded; floats are linear."""
+    if image.dtype.kind == "f":
+        return image
+    top = full_scale(image)
+    return np.take(srgb_to_linear(np.arange(top + 1) / top).astype(np.float32), image)
+
+
+def encode_png(image: Array) -> bytes:
+    """(H, W, C), uint8 or uint16."""
+    return bytes(cv2.imencode(".png", image[..., ::-1])[1])
+
+
+def encode_jpeg(image: Array, quality: int = 95) -> bytes:
+    """(H, W, C) uint8, with colour kept at full resolution."""
+    return iio.imwrite("<bytes>", image.squeeze(), extension=".jpg", quality=quality, subsampling=0)

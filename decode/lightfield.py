@@ -1,0 +1,97 @@
+"""Light fields and pairs in memory: linear float32, in which 1 is shown as white."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lfrig.decode.arrays import Array
+from lfrig.decode.errors import RigError
+
+# The bits of a flags array.
+INVALID = 1  # too little light reaches this sample to decode it; its value is 0
+CLIPPED = 2  # the sensor was saturated in at least one colour
+OUT_OF_GAMUT = 4  # a channel came out negative in sRGB, and was set to 0
+
+
+def view_steps(views: int, stride: int = 1) -> Array:
+    """(N, N, 2): each view's (u, v) from the centre, in view steps."""
+    steps = (np.arange(views) - (views - 1) / 2) * stride
+    return np.stack(np.meshgrid(steps, steps), -1)
+
+
+def centred(available: tuple[int, ...], views: int, stride: int) -> tuple[slice, slice]:
+    """The slices that take views x views, `stride` apart, from the middle of a (V, U, ...) array."""
+    span = (views - 1) * stride + 1
+    if views < 1 or stride < 1 or span > min(available[:2]):
+        raise RigError(
+            f"{views}x{views} views {stride} apart do not fit in {available[0]}x{available[1]}. "
+            "Ask for fewer views or a smaller stride."
+        )
+    top, left = ((count - span) // 2 for count in available[:2])
+    return slice(top, top + span, stride), slice(left, left + span, stride)
+
+
+def widest_stride(valid_views: Array, views: int) -> int:
+    """The largest stride at which views x views are all valid: parallax between neighbours is tiny."""
+    strides = range((min(valid_views.shape) - 1) // max(views - 1, 1), 1, -1)
+    return next((k for k in strides if valid_views[centred(valid_views.shape, views, k)].all()), 1)
+
+
+@dataclass(frozen=True)
+class LightField:
+    views: Array
+    """(V, U, H, W, C). As U grows the viewpoint moves right; as V grows it moves down."""
+    valid_views: Array
+    """(V, U) bool: the views that lie inside the pupil."""
+    flags: Array | None = None
+    """(V, U, H, W) uint8 of INVALID, CLIPPED and OUT_OF_GAMUT, where known."""
+    view_step: int = 1
+    """Steps of the source between neighbouring views. A decoded step is one sensor pixel."""
+    geometry: dict[str, Any] = field(default_factory=dict)
+    """JSON-ready facts about how the views were made."""
+
+    @property
+    def centre(self) -> Array:
+        return np.asarray(self.views[self.views.shape[0] // 2, self.views.shape[1] // 2])
+
+    def select(self, views: int, stride: int = 1) -> "LightField":
+        chosen = centred(self.views.shape, views, stride)
+        return replace(
+            self,
+            views=self.views[chosen],
+            valid_views=self.valid_views[chosen],
+            flags=None if self.flags is None else self.flags[chosen],
+            view_step=self.view_step * stride,
+        )
+
+    def mean_within(self, diameter_steps: float) -> Array:
+        """(H, W, C): what a camera sees through a centred stop that many view steps wide."""
+        distance = np.linalg.norm(view_steps(len(self.views), self.view_step), axis=-1)
+        chosen = list(zip(*np.nonzero(self.valid_views & (distance <= diameter_steps / 2)), strict=True))
+        total, count = np.zeros_like(self.centre), np.full(self.centre.shape[:2], len(chosen), np.uint16)
+        for view in chosen:
+            total += self.views[view]
+            if self.flags is not None:
+                count -= self.flags[view] & INVALID
+        return np.asarray(total / np.maximum(count, 1)[..., None])
+
+
+@dataclass(frozen=True)
+class HrImage:
+    """The hr arm's picture over exactly the area of a view."""
+
+    pixels: Array
+    """(sH, sW, C)."""
+    flags: Array
+    """(sH, sW) uint8 of CLIPPED and OUT_OF_GAMUT."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A light field with its HR image at each scale, all on one brightness scale."""
+
+    lf: LightField
+    hr: dict[int, HrImage]
+    hr_defocus_px: Array
+    """(H, W): the width of the HR image's defocus blur in view pixels; NaN where nothing shows it."""

@@ -1,0 +1,101 @@
+"""Light-field and pair files: plain HDF5, laid out as docs/formats.md describes."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+
+from lfrig.decode.arrays import Array
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.files import atomic, require_format
+from lfrig.decode.lightfield import LightField, Pair, centred, widest_stride
+
+FORMAT = 1
+WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
+
+
+@contextmanager
+def open_h5(path: Path, supported: int = FORMAT) -> Iterator[h5py.File]:
+    path.stat()  # a missing file is reported as that, not as a damaged one
+    try:
+        with h5py.File(path, "r") as file:
+            require_format(path, file.attrs.get("format_version", 1), supported)
+            yield file
+    except (OSError, KeyError) as error:
+        raise RigError(
+            f"{path}: is damaged or is not this kind of lfrig file ({error}). Make it again."
+        ) from error
+
+
+def write_h5(path: Path, content: LightField | Pair) -> None:
+    lf, hr = (content.lf, content.hr) if isinstance(content, Pair) else (content, {})
+    # Halve the white level until the brightest highlight fits: nothing that the sensor kept is cut.
+    peak = max(float(pixels.max()) for pixels in [lf.views, *(image.pixels for image in hr.values())])
+    white_level = WHITE_LEVEL
+    while peak * white_level > 65535 and white_level > 1:
+        white_level //= 2
+
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs.update(
+            format_version=FORMAT,
+            white_level=white_level,
+            view_step=lf.view_step,
+            geometry=json.dumps(lf.geometry),
+        )
+        # Pixels are contiguous and uncompressed, so that a view or a patch costs only its own bytes.
+        stored = file.create_dataset("lf", lf.views.shape, np.uint16)
+        for row, views in enumerate(lf.views):
+            stored[row] = _quantised(views, white_level)
+        file["valid_views"] = lf.valid_views.astype(np.uint8)
+        if lf.flags is not None:
+            _write_flags(file, "lf_flags", lf.flags)
+        for scale, image in hr.items():
+            file[f"hr_x{scale}"] = _quantised(image.pixels, white_level)
+            _write_flags(file, f"hr_x{scale}_flags", image.flags)
+        if isinstance(content, Pair):
+            file["hr_defocus_px"] = content.hr_defocus_px.astype(np.float32)
+
+
+def read_h5(path: Path, views: int | None = None, stride: int | None = None) -> LightField:
+    """All views, or only the views x views asked for.
+
+    Without a stride, views decoded from a lenslet frame span its pupil; any others are the central ones.
+    """
+    with open_h5(path) as file, about(path):
+        shape = file["lf"].shape
+        geometry = json.loads(file.attrs.get("geometry", "{}"))
+        valid = file["valid_views"][()] > 0 if "valid_views" in file else np.ones(shape[:2], bool)
+        if stride is None:
+            stride = widest_stride(valid, views) if views and "pupil_steps" in geometry else 1
+        chosen = centred(shape, views, stride) if views else (slice(None), slice(None))
+        return LightField(
+            _linear(file, "lf", chosen),
+            valid[chosen],
+            file["lf_flags"][chosen] if "lf_flags" in file else None,
+            int(file.attrs.get("view_step", 1)) * (stride if views else 1),
+            geometry,
+        )
+
+
+def read_h5_hr(path: Path, scale: int) -> Array | None:
+    """(sH, sW, 3) linear, if the file has an HR image at that scale."""
+    with open_h5(path) as file:
+        return _linear(file, f"hr_x{scale}", ()) if f"hr_x{scale}" in file else None
+
+
+def _linear(file: h5py.File, name: str, part: tuple[slice, ...]) -> Array:
+    return np.asarray(file[name][part] * np.float32(1 / file.attrs["white_level"]))
+
+
+def _quantised(pixels: Array, white_level: int) -> Array:
+    rows = pixels.reshape(len(pixels), -1)
+    return np.asarray(cv2.multiply(rows, float(white_level), dtype=cv2.CV_16U)).reshape(pixels.shape)
+
+
+def _write_flags(file: h5py.File, name: str, flags: Array) -> None:
+    chunks = (1,) * (flags.ndim - 2) + flags.shape[-2:]
+    file.create_dataset(name, data=flags, chunks=chunks, compression="gzip", compression_opts=1)

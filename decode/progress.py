@@ -1,0 +1,21 @@
+"""How long work reports to whoever called it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+Progress = Callable[[str, int, int], None]
+"""Called with a label, the steps done and the steps in all."""
+
+
+def quiet(label: str, done: int, total: int) -> None:
+    """Report nothing."""
+
+
+def track(items: Sequence[T], label: str, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items):
+        progress(label, done, len(items))
+        yield item
+    if items:
+        progress(label, len(items), len(items))

@@ -1,0 +1,59 @@
+"""Read what a sensor recorded: camera raws through rawpy, and linear PNG or TIFF."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import rawpy
+
+from lfrig.decode.errors import RigError
+from lfrig.decode.frame import SATURATED, Frame
+from lfrig.decode.images import IMAGE_SUFFIXES, full_scale, read_image
+
+RAW_SUFFIXES = frozenset({".cr3", ".cr2", ".dng", ".nef", ".arw", ".orf", ".rw2", ".pef", ".raf"})
+FRAME_SUFFIXES = RAW_SUFFIXES | (IMAGE_SUFFIXES - {".jpg", ".jpeg"})
+
+
+def read_frame(path: Path | str) -> Frame:
+    """The visible pixels of a raw or image file, scaled by the file's own black and white levels."""
+    path = Path(path)
+    return _read_image(path) if path.suffix.lower() in IMAGE_SUFFIXES else _read_raw(path)
+
+
+def _read_raw(path: Path) -> Frame:
+    try:
+        with rawpy.imread(io.BytesIO(path.read_bytes())) as raw:
+            mosaic = raw.raw_image_visible  # a cut file opens, and fails only here
+            if mosaic.ndim != 2 or raw.raw_pattern.shape not in ((1, 1), (2, 2)):
+                raise RigError(f"{path}: is not a Bayer or mono raw. Use the camera's own raw file.")
+            step = len(raw.raw_pattern)
+            sites = raw.raw_colors_visible[:2, :2].ravel() if step == 2 else [0]
+            pattern = "".join(chr(raw.color_desc[site]) for site in sites) if step == 2 else "Y"
+            blacks = [raw.black_level_per_channel[site] for site in sites]
+            # LibRaw's own white level is just 2^bits - 1 for a CR3; Canon's sensors clip well under it.
+            white = min([raw.white_level, *(raw.camera_white_level_per_channel or [])])
+
+            height, width = mosaic.shape[0] // step, mosaic.shape[1] // step
+            planes = np.empty((len(pattern), height, width), np.float32)
+            for p, (plane, black) in enumerate(zip(planes, blacks, strict=True)):
+                np.subtract(
+                    mosaic[p // 2 :: step, p % 2 :: step][:height, :width], np.float32(black), out=plane
+                )
+                plane *= np.float32(1 / (white - black))
+    except rawpy.LibRawError as error:
+        raise RigError(
+            f"{path}: is cut short, damaged or not a raw file. Copy it from the camera's card again."
+        ) from error
+    return Frame(planes, pattern)
+
+
+def _read_image(path: Path) -> Frame:
+    image = read_image(path)
+    if np.array_equal(image[..., 0], image[..., 1 % image.shape[2]]):
+        image = image[..., :1]  # a mono camera's picture, saved as RGB
+    top = full_scale(image)
+    planes = np.multiply(image.transpose(2, 0, 1), np.float32(1 / top), dtype=np.float32, order="C")
+    # A 10, 12 or 14-bit sensor in a 16-bit file clips at its own full scale.
+    peak = float(image.max())
+    ceiling = peak / top if peak in (1023, 4095, 16383) else 1.0
+    return Frame(planes, "Y" if len(planes) == 1 else "RGB", SATURATED * ceiling)
