@@ -1,0 +1,1 @@
+"""What an operator does: capture, calibrate, build a dataset, preview."""

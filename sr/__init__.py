@@ -1,0 +1,1 @@
+"""Super-resolution: networks, weights, inference and scores."""
