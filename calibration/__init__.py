@@ -1,0 +1,1 @@
+"""Measures the rig from its calibration shots and returns data."""

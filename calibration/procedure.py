@@ -1,0 +1,211 @@
+"""Calibrate the whole rig from its shots: every step that they allow, in order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from lfrig.calibration.alignment import NO_MATCH, AlignmentFit, align
+from lfrig.calibration.board import Board, BoardView, find_board_in_views
+from lfrig.calibration.bundle import BundleFit, adjust
+from lfrig.calibration.chart_step import ChartFit, ChartSettings, fit_chart
+from lfrig.calibration.field import cropped_to
+from lfrig.calibration.flat import hr_camera, lenslet_camera, mean_frame, measure_dark
+from lfrig.calibration.sighting import Sighting, green_views, hr_picture, pixel_corners
+from lfrig.calibration.tracking import guess_affine
+from lfrig.decode.arrays import Array
+from lfrig.decode.calibration import Calibration
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.frame import Frame
+from lfrig.decode.geometry import ViewGrid, fit_affine
+from lfrig.decode.hr import flat_at
+from lfrig.decode.progress import Progress, quiet, track
+
+Camera = TypeVar("Camera")
+Edge = Literal["top", "right", "bottom", "left"]
+DOWNWARD = {"top": (0, 1), "right": (-1, 0), "bottom": (0, -1), "left": (1, 0)}
+DIMMEST_HR = 0.1
+
+
+@dataclass(frozen=True)
+class Source:
+    """A shot whose frames are read only when needed: a full-size pair takes 260 MB."""
+
+    name: str
+    read: Callable[[str], Frame]
+    """Takes "lf" or "hr"."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    whites: Sequence[Source]
+    darks: Sequence[Source] = ()
+    charts: Sequence[Source] = ()
+    """Newest first; the first that works is used."""
+    boards: Sequence[Source] = ()
+    scenes: Sequence[Source] = ()
+    earlier: Calibration | None = None
+    """Lends its colour and handedness if there is no chart: a bump changes neither."""
+    lf_up: Edge = "top"
+    board: Board = field(default_factory=Board)
+    chart: ChartSettings = field(default_factory=ChartSettings)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A calibration and the evidence for it. Points in the evidence are in `grid`, the view before its crop."""
+
+    calibration: Calibration
+    grid: ViewGrid
+    chart: ChartFit | None = None
+    alignment: AlignmentFit | None = None
+    bundle: BundleFit | None = None
+    example: Sighting | None = None
+    warnings: list[str] = field(default_factory=list)
+    rejected: dict[str, str] = field(default_factory=dict)
+
+
+def calibrate_rig(inputs: Inputs, progress: Progress = quiet) -> Outcome:
+    """Raises RigError, naming the shot, if a step that has its shots fails."""
+    progress("White and dark frames", 0, 1)
+    outcome = _from_whites(inputs)
+    progress("White and dark frames", 1, 1)
+    outcome = _with_colour(outcome, inputs)
+    if inputs.boards or inputs.scenes:
+        outcome = _with_geometry(outcome, inputs, progress)
+    return outcome
+
+
+def _named(kind: str, sources: Sequence[Source], arm: str) -> str:
+    return f"{kind} shot {', '.join(source.name for source in sources)} ({arm} arm)"
+
+
+def _from_whites(inputs: Inputs) -> Outcome:
+    def measured(arm: str, build: Callable[..., Camera]) -> Camera:
+        with about(_named("dark", inputs.darks, arm)):
+            dark = measure_dark(mean_frame(d.read(arm) for d in inputs.darks)) if inputs.darks else None
+        with about(_named("white", inputs.whites, arm)):
+            return build(mean_frame(white.read(arm) for white in inputs.whites), dark)
+
+    lf, hr = measured("lf", lenslet_camera), measured("hr", hr_camera)
+    lf = replace(lf, grid=lf.grid.turned(_sensor_from_upright(inputs.lf_up)))
+    return Outcome(Calibration(lf, hr, None, None, None, None), lf.grid)
+
+
+def _sensor_from_upright(up: Edge) -> Array:
+    x, y = DOWNWARD[up]
+    return np.array([[y, x], [-x, y]])
+
+
+def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
+    calibration, earlier = outcome.calibration, inputs.earlier
+    chart, rejected = None, {}
+    for source in inputs.charts:
+        try:
+            chart = fit_chart(source.name, source.read, calibration.lf, calibration.hr, inputs.chart)
+            break
+        except RigError as error:
+            rejected[source.name] = str(error)
+    if chart is not None:
+        mirrored, check, colours = chart.lf_mirrored, chart.check, (chart.lf.matrix, chart.hr.matrix)
+    elif rejected:
+        raise RigError("chart shot {}: {}".format(*next(iter(rejected.items()))))
+    elif earlier is not None and earlier.lf_mirrored is not None:
+        mirrored, check, colours = earlier.lf_mirrored, earlier.colour, (earlier.lf.colour, earlier.hr.colour)
+    else:
+        # Pairs have three channels, even from a mono rig.
+        lf, hr = (
+            replace(arm, colour=arm.colour * np.ones((3, 1))) for arm in (calibration.lf, calibration.hr)
+        )
+        return replace(outcome, calibration=replace(calibration, lf=lf, hr=hr))
+
+    grid = outcome.grid.turned(np.diag([-1 if mirrored else 1, 1]))
+    if chart is not None:
+        chart = replace(chart, hr_from_view=chart.hr_from_view @ outcome.grid.view_from(grid))
+    lf, hr = replace(calibration.lf, grid=grid, colour=colours[0]), replace(calibration.hr, colour=colours[1])
+    calibration = replace(calibration, lf=lf, hr=hr, lf_mirrored=mirrored, colour=check)
+    return Outcome(calibration, grid, chart, rejected=rejected)
+
+
+def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outcome:
+    calibration, grid = outcome.calibration, outcome.grid
+    sightings, boards, rejected, warnings = [], [], dict(outcome.rejected), []
+    for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
+        try:
+            green = green_views(source.read("lf"), calibration.lf)
+            sighting = Sighting.of(
+                source.name, green, hr_picture(source.read("hr"), calibration.hr.response, grid)
+            )
+            if source in inputs.boards:
+                boards.append(find_board_in_views(source.name, green, calibration.lf, inputs.board))
+            sightings.append(sighting)
+        except RigError as error:
+            rejected[source.name] = str(error)
+
+    try:
+        fit = align(
+            sightings,
+            boards,
+            _first_guess(outcome, sightings, boards, inputs.earlier),
+            calibration.lf.pupil_steps,
+        )
+    except RigError as error:
+        if calibration.missing == ["alignment"]:
+            raise RigError(
+                f"alignment on {', '.join(s.name for s in [*inputs.boards, *inputs.scenes])}: {error}"
+            ) from error
+        return replace(outcome, rejected=rejected)  # the chart, which is still to come, will give the guess
+
+    # Keep the part of the view that the hr arm sees too.
+    corners = fit.alignment.hr_from_view(pixel_corners((grid.height, grid.width)))
+    covered = ((corners >= 0) & (corners <= np.array(calibration.hr.response.size) - 1)).all(-1)
+    covered &= flat_at(calibration.hr.response, corners).max(0) > DIMMEST_HR
+    with about("the hr arm"):
+        common = cropped_to(grid, covered[1:, 1:] & covered[1:, :-1] & covered[:-1, 1:] & covered[:-1, :-1])
+    alignment = replace(fit.alignment, hr_from_view=fit.alignment.hr_from_view.after(grid.view_from(common)))
+
+    bundle = None
+    if inputs.boards:
+        try:
+            bundle = adjust(
+                [_moved(board, common.view_from(grid)[:2, 2]) for board in fit.boards],
+                (common.width, common.height),
+            )
+        except RigError as error:
+            warnings.append(str(error))
+    calibration = replace(
+        calibration,
+        lf=replace(calibration.lf, grid=common),
+        alignment=alignment,
+        intrinsics=bundle.intrinsics if bundle else None,
+    )
+    example = next(s for s in reversed(sightings) if s.name not in fit.rejected)
+    return Outcome(calibration, grid, outcome.chart, fit, bundle, example, warnings, rejected | fit.rejected)
+
+
+def _first_guess(
+    outcome: Outcome, sightings: list[Sighting], boards: list[BoardView], earlier: Calibration | None
+) -> Array:
+    """A board cannot settle the hr arm's orientation: mirrored or turned, it fits just as well."""
+    if not sightings:
+        raise RigError("none of them is usable. Take new board shots, with the whole board in the picture.")
+    if outcome.chart is not None:
+        return outcome.chart.hr_from_view
+    for sighting in sightings[len(boards) :]:
+        if (guess := guess_affine(sighting)) is not None:
+            return guess
+    if earlier is None or earlier.alignment is None:
+        raise RigError(NO_MATCH)
+    # The two lattices number their lenslets apart, so the views are related through the lf sensor.
+    pixels = earlier.lf.grid.pixels()
+    hr_from_earlier = fit_affine(pixels, earlier.alignment.hr_from_view(pixels))
+    return np.asarray(
+        hr_from_earlier
+        @ np.linalg.solve(earlier.lf.sensor_from_view, outcome.calibration.lf.sensor_from_view)
+    )
+
+
+def _moved(board: BoardView, shift: Array) -> BoardView:
+    assert board.in_views is not None
+    return replace(board, corners=board.corners + shift, in_views=board.in_views + shift)

@@ -1,0 +1,106 @@
+"""A shot, reduced to what geometry needs: the green channel of both arms."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from lfrig.decode.arrays import Array
+from lfrig.decode.disparity import local_disparity
+from lfrig.decode.frame import Frame, Response
+from lfrig.decode.geometry import ViewGrid, pixel_centres
+from lfrig.decode.hr import DIMMEST_FLAT
+from lfrig.decode.lenslet import LensletCamera, decode_views
+from lfrig.decode.lightfield import CLIPPED, INVALID, LightField
+
+INNER_STEPS = 6.0  # the views this close to the centre average out noise, and add almost no blur
+HR_SAMPLES = 4  # per view pixel, at least
+
+
+@dataclass(frozen=True)
+class HrPicture:
+    """The hr arm's frame, flat-fielded and averaged down, still in the sensor's own orientation."""
+
+    pixels: Array
+    """(h, w, C) white-balanced camera colour; NaN where the sensor was saturated."""
+    shrink: int
+    """Sensor pixels per pixel."""
+
+    @property
+    def green(self) -> Array:
+        return np.ascontiguousarray(self.pixels[..., self.pixels.shape[2] // 2])
+
+    def sensor_from_picture(self, points: Array) -> Array:
+        return (points + 0.5) * self.shrink - 0.5
+
+    def picture_from_sensor(self, points: Array) -> Array:
+        return (points + 0.5) / self.shrink - 0.5
+
+    def as_view(self, sensor_points: Array) -> Array:
+        """(H, W): the green picture averaged over view pixels, from their corners' places (H + 1, W + 1, 2)."""
+        rows, columns = (n - 1 for n in sensor_points.shape[:2])
+        fine = (pixel_centres(columns, rows, HR_SAMPLES) + 0.5).astype(np.float32)
+        where = cv2.remap(
+            self.picture_from_sensor(sensor_points).astype(np.float32), fine, None, cv2.INTER_LINEAR
+        )
+        seen = cv2.remap(self.green, where, None, cv2.INTER_LINEAR, borderValue=np.nan)
+        return np.asarray(cv2.resize(seen, (columns, rows), interpolation=cv2.INTER_AREA))
+
+
+def pixel_corners(shape: tuple[int, ...]) -> Array:
+    """(H + 1, W + 1, 2) for views of that shape."""
+    return pixel_centres(shape[1] + 1, shape[0] + 1) - 0.5
+
+
+def hr_picture(frame: Frame, response: Response, grid: ViewGrid, colour: bool = False) -> HrPicture:
+    """Green alone unless `colour`. The two greens of a mosaic lie evenly about their cell's centre."""
+    signal = response.signal(frame)
+    factor = max(int(max(signal.planes.shape[1:]) / max(grid.width, grid.height) / (HR_SAMPLES + 0.5)), 1)
+    height, width = (n // factor for n in signal.planes.shape[1:])
+    wanted = np.unique(signal.channels) if colour else [signal.channels.max() // 2]
+
+    def reduced(plane: Array) -> Array:
+        whole = plane[: height * factor, : width * factor]
+        return np.asarray(cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
+
+    def channel(c: int) -> Array:
+        planes = np.flatnonzero(signal.channels == c)
+        light = np.sum([reduced(signal.planes[p]) for p in planes], 0)
+        flat = cv2.resize(response.white[planes].sum(0), (width, height))
+        clipped = reduced((signal.planes[planes[0]] >= signal.clip_level).view(np.uint8) * np.uint8(255)) > 64
+        return np.where(clipped, np.float32(np.nan), light / np.maximum(flat, DIMMEST_FLAT))
+
+    return HrPicture(np.stack([channel(c) for c in wanted], -1), factor * signal.step)
+
+
+def green_views(frame: Frame, camera: LensletCamera, views: int | None = None) -> LightField:
+    channels = len(set(frame.pattern))
+    return decode_views(frame, replace(camera, colour=np.eye(channels)[[channels // 2]]), views)
+
+
+def inner_view(lf: LightField) -> Array:
+    """(H, W, C): a low-noise central view; NaN where it is clipped or unlit."""
+    assert lf.flags is not None
+    unsound = lf.flags[len(lf.flags) // 2, len(lf.flags) // 2] & (CLIPPED | INVALID) > 0
+    return np.where(unsound[..., None], np.float32(np.nan), lf.mean_within(INNER_STEPS))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    name: str
+    view: Array
+    """(H, W) from `inner_view`."""
+    disparity: Array
+    hr: HrPicture
+
+    @classmethod
+    def of(cls, name: str, green: LightField, hr: HrPicture) -> "Sighting":
+        return cls(name, inner_view(green)[..., 0], local_disparity(green), hr)
+
+
+def to_bytes(image: Array) -> Array:
+    """uint8 for OpenCV's detectors: gamma-encoded, and stretched to its own range."""
+    top = np.nanquantile(image[::2, ::2], 0.99) if np.isfinite(image[::2, ::2]).any() else 1
+    return np.asarray(np.sqrt(np.clip(np.nan_to_num(image / max(top, 1e-6), nan=1), 0, 1)) * 255).astype(
+        np.uint8
+    )

@@ -1,0 +1,98 @@
+"""Find a microlens array's two fundamental waves, with no guess at the pitch."""
+
+import cv2
+import numpy as np
+import scipy.fft
+
+from lfrig.decode.arrays import Array
+
+WINDOW_PX = 1024  # enough periods to resolve them, too few for distortion to smear them
+PITCH_RANGE_PX = (4.0, 128.0)
+LEAST_MODULATION = 0.015
+NO_LATTICE = (
+    "shows no lattice of micro-images. Use a white frame from the camera behind the microlens array, "
+    "focus the relay on the array, and stop the objective down until the micro-images just touch."
+)
+
+
+def find_basis(grey: Array) -> Array | None:
+    """(2, 2): the lattice's steps in pixels, as columns 90 or 60 degrees apart, the first nearest to +x.
+
+    None if the picture holds no square or hexagonal lattice.
+    """
+    window = _brightest_window(grey)
+    height, width = window.shape
+    taper = np.outer(np.hanning(height), np.hanning(width)).astype(np.float32)
+    level = float((window * taper).sum())
+    if min(height, width) < 32 or level <= 0:
+        return None
+    spectrum = scipy.fft.fftshift(np.abs(scipy.fft.fft2((window - level / taper.sum()) * taper))) / level
+
+    # A wave is a peak that stands clear of a ring round it; the streaks that edges cause do not.
+    ring = (np.abs(np.hypot(*(np.indices((11, 11)) - 5)) - 4.5) < 0.7).astype(np.uint8)
+    sharp = (spectrum == cv2.dilate(spectrum, np.ones((5, 5), np.uint8))) & (
+        spectrum > 4 * cv2.dilate(spectrum, ring)
+    )
+    y, x = np.nonzero(sharp[1:-1, 1:-1] & (spectrum[1:-1, 1:-1] > LEAST_MODULATION))
+    y, x = y + 1, x + 1
+    log = np.log(spectrum + 1e-12)
+
+    def vertex(before: Array, after: Array) -> Array:
+        return np.asarray((after - before) / (2 * (2 * log[y, x] - before - after)))
+
+    waves = np.c_[
+        (x + vertex(log[y, x - 1], log[y, x + 1]) - width // 2) / width,
+        (y + vertex(log[y - 1, x], log[y + 1, x]) - height // 2) / height,
+    ]
+    lengths = np.linalg.norm(waves, axis=1)
+    plausible = (lengths > 1 / PITCH_RANGE_PX[1]) & (lengths < 1.2 / PITCH_RANGE_PX[0])
+    strength = spectrum[y, x] * plausible
+    waves = waves[strength > 0.25 * strength.max(initial=1e-9)]
+    waves = waves[np.argsort(np.linalg.norm(waves, axis=1))]
+    for other in waves[1:]:
+        cosine = abs(waves[0] @ other) / np.linalg.norm(waves[0]) / np.linalg.norm(other)
+        if np.linalg.norm(other) < 1.1 * np.linalg.norm(waves[0]) and min(cosine, abs(cosine - 0.5)) < 0.09:
+            return _upright(np.linalg.inv([waves[0], other]))
+    return None
+
+
+def _brightest_window(grey: Array) -> Array:
+    """A window about the centre of the light, so that unlit borders stay outside it."""
+    coarse = np.maximum(grey[::7, ::7], 0) + 1e-9
+    centre = [7 * np.average(np.arange(coarse.shape[k]), weights=coarse.sum(1 - k)) for k in (0, 1)]
+    top, left = (
+        int(np.clip(c - WINDOW_PX / 2, 0, max(n - WINDOW_PX, 0)))
+        for c, n in zip(centre, grey.shape, strict=True)
+    )
+    return grey[top : top + WINDOW_PX, left : left + WINDOW_PX]
+
+
+def _upright(basis: Array) -> Array:
+    a, b = basis.T
+    steps = np.array([a, b, a + b, a - b])
+    steps = np.vstack([steps, -steps])
+    steps = steps[np.linalg.norm(steps, axis=1) < 1.2 * np.linalg.norm(a)]
+    angles = np.arctan2(steps[:, 1], steps[:, 0])
+    first = np.argmin(np.abs(angles))
+    second = np.argmin((angles - angles[first] - 0.1) % (2 * np.pi))
+    return np.asarray(steps[[first, second]].T)
+
+
+def demodulate(grey: Array, wave: Array, xs: Array, ys: Array, sigma_px: float) -> Array:
+    """(len(ys), len(xs)) complex: the amplitude and phase of a wave (cycles per pixel) about each place."""
+    reach = int(4 * sigma_px)
+
+    def windowed(centre: float, length: int, frequency: float) -> tuple[slice, Array]:
+        at = np.arange(max(int(centre) - reach, 0), min(int(centre) + reach + 2, length))
+        window = np.exp(-0.5 * ((at - centre) / sigma_px) ** 2)
+        return slice(at[0], at[-1] + 1), window / window.sum() * np.exp(-2j * np.pi * frequency * at)
+
+    rows = []
+    for y in ys:
+        span, taps = windowed(y, grey.shape[0], wave[1])
+        real, imaginary = np.stack([taps.real, taps.imag]).astype(np.float32) @ grey[span]
+        rows.append(real + 1j * imaginary)
+    across = np.array(rows)
+    return np.stack(
+        [across[:, span] @ taps for span, taps in (windowed(x, grey.shape[1], wave[0]) for x in xs)], 1
+    )
