@@ -25,5 +25,9 @@ def inlined(function: Function) -> Function:
 
 def in_bands(work: Callable[..., None], count: int, band: int, *arguments: Any) -> None:
     """Call `work(start, stop, *arguments)` for bands of `range(count)`, in parallel."""
+    if count <= 8 * band:  # too little to be worth starting threads
+        for start in range(0, count, band):
+            work(start, min(start + band, count), *arguments)
+        return
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda start: work(start, min(start + band, count), *arguments), range(0, count, band)))

@@ -1,5 +1,6 @@
 """Light fields and pairs in memory: linear float32, in which 1 is shown as white."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -65,16 +66,51 @@ class LightField:
             view_step=self.view_step * stride,
         )
 
+    def denoised(self, row: int, column: int) -> Array:
+        """A view averaged with its valid neighbours, in opposite pairs so that its viewpoint stays put.
+
+        On a lenslet rig neighbours differ by a few hundredths of a pixel, and by their noise.
+        """
+        valid = np.pad(self.valid_views, 1)[row : row + 3, column : column + 3]
+        rows, columns = np.nonzero((valid & valid[::-1, ::-1]) | (np.arange(9) == 4).reshape(3, 3))
+        return self._mean(rows + row - 1, columns + column - 1)
+
     def mean_within(self, diameter_steps: float) -> Array:
         """(H, W, C): what a camera sees through a centred stop that many view steps wide."""
         distance = np.linalg.norm(view_steps(len(self.views), self.view_step), axis=-1)
-        chosen = list(zip(*np.nonzero(self.valid_views & (distance <= diameter_steps / 2)), strict=True))
-        total, count = np.zeros_like(self.centre), np.full(self.centre.shape[:2], len(chosen), np.uint16)
-        for view in chosen:
+        return self._mean(*np.nonzero(self.valid_views & (distance <= diameter_steps / 2)))
+
+    def stream(self) -> "ViewStream":
+        views = (self.views[place] for place in np.ndindex(self.valid_views.shape))
+        return ViewStream(self, self.views.shape, float(self.views.max()), views)
+
+    def _mean(self, rows: Array, columns: Array) -> Array:
+        """Of those views, leaving out invalid samples."""
+        total, count = np.zeros_like(self.centre), np.full(self.centre.shape[:2], len(rows), np.uint16)
+        for view in zip(rows, columns, strict=True):
             total += self.views[view]
             if self.flags is not None:
                 count -= self.flags[view] & INVALID
         return np.asarray(total / np.maximum(count, 1)[..., None])
+
+
+@dataclass(frozen=True)
+class ViewStream:
+    """A light field whose views are made one at a time, row by row, so that it need not fit in memory."""
+
+    about: LightField
+    """All but the pixels."""
+    shape: tuple[int, ...]
+    peak: float
+    """No value is expected above this."""
+    views: Iterator[Array]
+
+    def stream(self) -> "ViewStream":
+        return self
+
+    def gathered(self) -> LightField:
+        views = np.fromiter(self.views, (np.float32, self.shape[2:]), self.shape[0] * self.shape[1])
+        return replace(self.about, views=views.reshape(self.shape))
 
 
 @dataclass(frozen=True)

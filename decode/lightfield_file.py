@@ -12,10 +12,13 @@ import numpy as np
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import atomic, require_format
-from lfrig.decode.lightfield import LightField, Pair, centred, widest_stride
+from lfrig.decode.lightfield import LightField, Pair, ViewStream, centred, widest_stride
 
 FORMAT = 1
 WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
+
+Window = tuple[int, int, int]
+"""A square of the view: top, left and side."""
 
 
 @contextmanager
@@ -31,10 +34,11 @@ def open_h5(path: Path, supported: int = FORMAT) -> Iterator[h5py.File]:
         ) from error
 
 
-def write_h5(path: Path, content: LightField | Pair) -> None:
-    lf, hr = (content.lf, content.hr) if isinstance(content, Pair) else (content, {})
+def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
+    stream, hr = (content.lf.stream(), content.hr) if isinstance(content, Pair) else (content.stream(), {})
+    lf = stream.about
     # Halve the white level until the brightest highlight fits: nothing that the sensor kept is cut.
-    peak = max(float(pixels.max()) for pixels in [lf.views, *(image.pixels for image in hr.values())])
+    peak = max([stream.peak, *(float(image.pixels.max()) for image in hr.values())])
     white_level = WHITE_LEVEL
     while peak * white_level > 65535 and white_level > 1:
         white_level //= 2
@@ -47,9 +51,9 @@ def write_h5(path: Path, content: LightField | Pair) -> None:
             geometry=json.dumps(lf.geometry),
         )
         # Pixels are contiguous and uncompressed, so that a view or a patch costs only its own bytes.
-        stored = file.create_dataset("lf", lf.views.shape, np.uint16)
-        for row, views in enumerate(lf.views):
-            stored[row] = _quantised(views, white_level)
+        stored = file.create_dataset("lf", stream.shape, np.uint16)
+        for place, view in zip(np.ndindex(stream.shape[:2]), stream.views, strict=True):
+            stored[place] = _quantised(view, white_level)
         file["valid_views"] = lf.valid_views.astype(np.uint8)
         if lf.flags is not None:
             _write_flags(file, "lf_flags", lf.flags)
@@ -60,31 +64,38 @@ def write_h5(path: Path, content: LightField | Pair) -> None:
             file["hr_defocus_px"] = content.hr_defocus_px.astype(np.float32)
 
 
-def read_h5(path: Path, views: int | None = None, stride: int | None = None) -> LightField:
+def read_h5(path: Path, views: int | None = None, stride: int | None = None, window: Window | None = None) -> LightField:
     """All views, or only the views x views asked for.
 
     Without a stride, views decoded from a lenslet frame span its pupil; any others are the central ones.
     """
     with open_h5(path) as file, about(path):
         shape = file["lf"].shape
+        if len(shape) != 5:
+            raise RigError(f"its lf has shape {shape}, not (V, U, H, W, C). Make it with `rig decode`.")
         geometry = json.loads(file.attrs.get("geometry", "{}"))
         valid = file["valid_views"][()] > 0 if "valid_views" in file else np.ones(shape[:2], bool)
         if stride is None:
             stride = widest_stride(valid, views) if views and "pupil_steps" in geometry else 1
         chosen = centred(shape, views, stride) if views else (slice(None), slice(None))
+        part = (*chosen, *_slices(window, 1))
         return LightField(
-            _linear(file, "lf", chosen),
+            _linear(file, "lf", part),
             valid[chosen],
-            file["lf_flags"][chosen] if "lf_flags" in file else None,
+            file["lf_flags"][part] if "lf_flags" in file else None,
             int(file.attrs.get("view_step", 1)) * (stride if views else 1),
             geometry,
         )
 
 
-def read_h5_hr(path: Path, scale: int) -> Array | None:
+def read_h5_hr(path: Path, scale: int, window: Window | None = None) -> Array | None:
     """(sH, sW, 3) linear, if the file has an HR image at that scale."""
     with open_h5(path) as file:
-        return _linear(file, f"hr_x{scale}", ()) if f"hr_x{scale}" in file else None
+        return _linear(file, f"hr_x{scale}", _slices(window, scale)) if f"hr_x{scale}" in file else None
+
+
+def _slices(window: Window | None, scale: int) -> tuple[slice, ...]:
+    return tuple(slice(start * scale, (start + window[2]) * scale) for start in window[:2]) if window else ()
 
 
 def _linear(file: h5py.File, name: str, part: tuple[slice, ...]) -> Array:

@@ -1,28 +1,35 @@
 """Light fields as folders of sRGB-encoded `view_RR_CC.png`."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from math import isqrt
 from pathlib import Path
 
 import numpy as np
 
-from lfrig.decode.arrays import linear_to_display
+from lfrig.decode.arrays import Array, linear_to_display
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import atomic
 from lfrig.decode.images import IMAGE_SUFFIXES, display_to_linear, encode_png, read_image
-from lfrig.decode.lightfield import LightField, centred
+from lfrig.decode.lightfield import LightField, ViewStream, centred
 
-VIEW_NAME = re.compile(r"view_(\d+)_(\d+)", re.IGNORECASE)
+WRITERS = 4
+GRID_NAME = re.compile(r"(?:view|lf|out)_(\d+)_(\d+)(?:_.*)?", re.IGNORECASE)  # ours, Inria's and Stanford's
+HCI_NAME = re.compile(r"input_Cam(\d+)", re.IGNORECASE)
 
 
 def view_files(folder: Path) -> dict[tuple[int, int], Path]:
     """The folder's views by (row, column), as numbered there."""
     found: dict[tuple[int, int], Path] = {}
-    for path in sorted(folder.iterdir()):
-        if (match := VIEW_NAME.fullmatch(path.stem)) and path.suffix.lower() in IMAGE_SUFFIXES:
-            first = found.setdefault((int(match[1]), int(match[2])), path)
-            if first != path:
-                raise RigError(f"{folder}: {first.name} and {path.name} are the same view. Remove one.")
+    images = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in IMAGE_SUFFIXES]
+    numbered = {int(match[1]): path for path in images if (match := HCI_NAME.fullmatch(path.stem))}
+    if numbered:
+        side = isqrt(max(numbered)) + 1
+        return {divmod(number, side): path for number, path in numbered.items()}
+    for path in images:
+        if (match := GRID_NAME.fullmatch(path.stem)) and (first := found.setdefault((int(match[1]), int(match[2])), path)) != path:
+            raise RigError(f"{folder}: {first.name} and {path.name} are the same view. Remove one.")
     return found
 
 
@@ -52,20 +59,25 @@ def read_views(folder: Path, views: int | None = None, stride: int = 1) -> tuple
     return LightField(pixels, np.ones(shape, bool), view_step=stride), bits
 
 
-def write_views(folder: Path, lf: LightField, bits: int = 16) -> None:
+def write_views(folder: Path, lf: LightField | ViewStream, bits: int = 16) -> None:
     """Values above white are cut off; an .h5 file keeps them."""
-    paths = {
-        place: folder / "view_{:02}_{:02}.png".format(*place) for place in np.ndindex(lf.views.shape[:2])
-    }
+    stream = lf.stream()
+    paths = {place: folder / "view_{:02}_{:02}.png".format(*place) for place in np.ndindex(stream.shape[:2])}
     if folder.is_dir() and (others := set(view_files(folder).values()) - set(paths.values())):
         raise RigError(
             f"{folder}: holds views of another light field ({min(others).name}), which would mix with these. "
             "Choose another folder."
         )
 
-    def write(place: tuple[int, ...]) -> None:
-        with atomic(paths[place]) as partial:
-            partial.write_bytes(encode_png(linear_to_display(lf.views[place], bits)))
+    def write(path: Path, view: Array) -> None:
+        with atomic(path) as partial:
+            partial.write_bytes(encode_png(linear_to_display(view, bits)))
 
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(write, paths))
+    with ThreadPoolExecutor(WRITERS) as pool:
+        pending: deque[Future[None]] = deque()
+        for path, view in zip(paths.values(), stream.views, strict=True):
+            pending.append(pool.submit(write, path, view))
+            if len(pending) > WRITERS:
+                pending.popleft().result()
+        for future in pending:
+            future.result()

@@ -36,6 +36,13 @@ class Lens:
         return np.asarray(window / self.pixel_mm + (np.array([self.width, self.height]) - 1) / 2)
 
 
+def disc_points(count: int) -> Array:
+    """(count, 2) that fill the unit disc evenly, in opposite pairs so that their mean is its centre."""
+    n = np.arange(count // 2) + 0.5
+    half = np.sqrt(n / len(n))[:, None] * np.c_[np.cos(n * 2.4), np.sin(n * 2.4)]  # the golden angle
+    return np.vstack([half, -half])
+
+
 class Renderer:
     """Renders one scene with `scale` rays across each view pixel."""
 

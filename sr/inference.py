@@ -1,0 +1,162 @@
+"""Super-resolve a light field in memory."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lfrig.decode.arrays import Array
+from lfrig.decode.errors import RigError
+from lfrig.decode.lightfield import LightField, ViewStream
+from lfrig.decode.progress import Progress, quiet, track
+from lfrig.sr.models import Model
+from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Warp
+from lfrig.sr.pixels import box, grid_offsets, linear_to_ycbcr, resize, spread, warp, ycbcr_to_linear
+from lfrig.sr.stereo import seen_from
+
+MOST_OUTPUT_PIXELS = 200_000_000  # of one view
+IN_FOCUS = 0.1  # the HR image's disagreement with the centre view, as a share of the local contrast
+
+
+def super_resolve(lf: LightField, hr: Array | None, model: Model, progress: Progress = quiet) -> LightField:
+    """All the views of `lf` at the model's scale. `hr` is (sH, sW, C) linear, or None if the model needs none."""
+    return stream_views(lf, hr, model, progress).gathered()
+
+
+def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progress = quiet) -> ViewStream:
+    """The same, a view at a time. With `warp` and `bicubic`, only one is ever in memory."""
+    _require_fit(lf.views.shape, None if hr is None else hr.shape, model)
+    places = list(np.ndindex(lf.valid_views.shape))
+
+    def views() -> Iterator[Array]:
+        if isinstance(model.network, Warp):
+            assert hr is not None
+            renderer = ViewRenderer(lf, hr, model)
+            yield from (renderer.captured(*place) for place in track(places, "warp", progress))
+            return
+        luma = None
+        if model.network.name != "bicubic":
+            guide = None if hr is None else linear_to_ycbcr(hr)[:1]
+            luma = super_resolve_luma(linear_to_ycbcr(lf.views)[:, :, 0], guide, model, progress).cpu()
+        for place in places:
+            view = resize(
+                linear_to_ycbcr(lf.views[place]), model.scale
+            )  # chroma is bicubic, as in the papers
+            view[0] = view[0] if luma is None else luma[place]
+            yield ycbcr_to_linear(view)
+
+    rows, columns, height, width, channels = lf.views.shape
+    geometry = {
+        key: value for key, value in lf.geometry.items() if key != "intrinsics" and "_from_" not in key
+    }
+    about = replace(lf, flags=None, geometry=geometry | {"model": model.network.name, "scale": model.scale})
+    peak = 2 * max(float(lf.views.max()), 0 if hr is None else float(hr.max()))
+    return ViewStream(
+        about, (rows, columns, height * model.scale, width * model.scale, channels), peak, views()
+    )
+
+
+@torch.inference_mode()
+def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Progress = quiet) -> Tensor:
+    """(V, U, H, W) and (1, sH, sW) -> (V, U, sH, sW)."""
+    _require_fit((*lr.shape, 1), None if hr is None else (*hr.shape[1:], 1), model)
+    lr, hr = lr[None].to(model.device), None if hr is None else hr[None].to(model.device)
+    with _precision(model):
+        result = model.network.whole(lr, hr, progress)[0].float()
+    if model.network.name == "hlfssr":
+        assert hr is not None
+        result[1, 1] = _with_hr_where_sharp(result[1, 1], lr[:, 1, 1, None], hr)
+    return result
+
+
+def _precision(model: Model) -> torch.autocast:
+    return torch.autocast(model.device.type, torch.float16, enabled=model.device.type == "cuda")
+
+
+def _with_hr_where_sharp(result: Tensor, view: Tensor, hr: Tensor) -> Tensor:
+    """The paper's losses never score the centre view. Where the HR image reduces to that view, it is the answer."""
+    scale = hr.shape[-1] // view.shape[-1]
+    miss = box((view - resize(hr, 1 / scale)) ** 2, 5) / (box((view - box(view, 5)) ** 2, 5) + 0.03**2)
+    return torch.lerp(result, hr[0, 0], spread((2 - miss.sqrt() / IN_FOCUS * 2).clamp(0, 1), scale)[0, 0])
+
+
+def _require_fit(shape: tuple[int, ...], hr_shape: tuple[int, ...] | None, model: Model) -> None:
+    network, (rows, columns, height, width, _) = model.network, shape
+    if network.views and (rows, columns) != (network.views,) * 2:
+        raise RigError(
+            f"this {network.name} takes {network.views}x{network.views} views, not {rows}x{columns}. Use --model warp for any number."
+        )
+    if height * width * model.scale**2 > MOST_OUTPUT_PIXELS:
+        raise RigError(
+            f"views of {width}x{height} at x{model.scale} pass the limit of {MOST_OUTPUT_PIXELS // 10**6} megapixels. Crop them."
+        )
+    if network.hybrid and hr_shape is None:
+        raise RigError(
+            f"{network.name} needs an HR image at x{model.scale}. Give one with --hr, or use --model mpvr."
+        )
+    if network.hybrid and hr_shape and hr_shape[:2] != (height * model.scale, width * model.scale):
+        raise RigError(
+            f"the HR image is {hr_shape[1]}x{hr_shape[0]}, but x{model.scale} of the views is "
+            f"{width * model.scale}x{height * model.scale}. It must cover exactly the centre view."
+        )
+
+
+class ViewRenderer:
+    """Renders any view of one light field with `warp`. The geometry is estimated once."""
+
+    @torch.inference_mode()
+    def __init__(self, lf: LightField, hr: Array, model: Model) -> None:
+        assert isinstance(model.network, Warp)
+        self.lf, self.model, self.network = lf, model, model.network
+        self.places = torch.from_numpy(np.argwhere(lf.valid_views))
+        offsets = grid_offsets(*lf.valid_views.shape)
+        self.reach = max(float(offsets[tuple(self.places.T)].abs().max()), 1e-6)
+        self.offsets = (offsets / self.reach).to(model.device)
+
+        # The centre, then always the valid view farthest from those chosen.
+        valid = self.offsets[tuple(self.places.T)]
+        chosen = [int(valid.norm(dim=1).argmin())]
+        while len(chosen) < min(len(valid), MOST_STEREO_VIEWS + 1):
+            chosen.append(int(torch.cdist(valid, valid[chosen]).amin(1).argmax()))
+        views = torch.cat([self._view(*self.places[k].tolist())[:, :1] for k in chosen], 1)
+        guide = linear_to_ycbcr(hr * np.ones(3, np.float32))[None, : lf.views.shape[-1]].to(model.device)
+        with _precision(model):
+            self.geometry = self.network.geometry(views, valid[chosen][None], guide)
+
+    @torch.inference_mode()
+    def captured(self, row: int, column: int) -> Array:
+        """(sH, sW, C). A view outside the pupil is black."""
+        if not self.lf.valid_views[row, column]:
+            return np.zeros((*self.geometry.hr.shape[2:], self.geometry.hr.shape[1]), np.float32)
+        return self._rendered(self._view(row, column), self.offsets[row, column])
+
+    @torch.inference_mode()
+    def at(self, u: float, v: float) -> Array:
+        """The view that lies (u, v) grid steps from the centre, between the captured ones too."""
+        offset = (
+            self.offsets.new_tensor([u, v]) / max((max(self.lf.valid_views.shape) - 1) / 2, 1) / self.reach
+        )
+        valid = self.offsets[tuple(self.places.T)]
+        distances, nearest = (valid - offset).norm(dim=1).topk(min(4, len(valid)), largest=False)
+        disparity = seen_from(self.geometry.disparity, offset[None])
+        moved = [
+            warp(
+                self._view(*self.places[k].tolist()),
+                disparity * (offset - valid[k])[:, None, None],
+                "bicubic",
+            )
+            for k in nearest
+        ]
+        weights = (distances + 1e-4) ** -2
+        return self._rendered(torch.tensordot(weights / weights.sum(), torch.stack(moved), 1), offset)
+
+    def _rendered(self, view: Tensor, offset: Tensor) -> Array:
+        with _precision(self.model):
+            return ycbcr_to_linear(self.network.render(self.geometry, view, offset[None])[0])
+
+    def _view(self, row: int, column: int) -> Tensor:
+        dense = "pupil_steps" in self.lf.geometry and self.lf.view_step == 1
+        view = self.lf.denoised(row, column) if dense else self.lf.views[row, column]
+        return linear_to_ycbcr(view)[None].to(self.model.device)

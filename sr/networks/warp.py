@@ -1,0 +1,202 @@
+"""`warp`: estimate geometry once, then render any view by carrying the HR image's detail along it.
+
+A small network at the views' own resolution moves, weighs and corrects that detail. It always looks at the
+HR image at x2; its shifts and weights are then spread to the scale asked for, so one network serves all.
+"""
+
+from dataclasses import dataclass, fields
+from math import log2
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lfrig.decode.progress import Progress, quiet, track
+from lfrig.sr.networks.base import Network
+from lfrig.sr.networks.distg import act, channels_last, conv
+from lfrig.sr.pixels import box, grid_offsets, resize, spread, warp
+from lfrig.sr.stereo import estimate_disparity, flow_step, mismatch, seen_from
+
+CONTEXT = 6
+MOST_STEREO_VIEWS = 16
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.first, self.second = conv(channels, channels, dilation, bias=True), conv(channels, channels)
+        self.second.weight.data *= 0.2
+
+    def forward(self, x: Tensor) -> Tensor:
+        residual: Tensor = self.second(act(self.first(x)))
+        return x + residual
+
+
+def _head(channels_in: int, channels_out: int) -> nn.Conv2d:
+    head = conv(channels_in, channels_out, bias=True)
+    for parameter in head.parameters():
+        parameter.data *= 0.02
+    return head
+
+
+def _join(*parts: Tensor) -> Tensor:
+    return torch.cat([channels_last(part) for part in parts], 1)
+
+
+def _soft(x: Tensor, gain: float) -> Tensor:
+    """Magnify small differences without letting large ones swamp the network."""
+    return torch.asinh(x * gain)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """What all rendered views share, in the centre's frame."""
+
+    hr: Tensor
+    """(B, C, sH, sW): luma, then any chroma."""
+    guide: Tensor
+    """(B, 1, 2H, 2W)."""
+    disparity: Tensor
+    context: Tensor
+
+    def repeated(self, count: int) -> "Geometry":
+        return Geometry(*(getattr(self, part.name).repeat_interleave(count, 0) for part in fields(self)))
+
+
+class Warp(Network):
+    name, hybrid = "warp", True
+
+    def __init__(self, channels: int = 32, blocks: int = 2) -> None:
+        super().__init__(channels=channels, blocks=blocks)
+        c = channels
+        self.centre = nn.Sequential(conv(16, c, bias=True), Residual(c), Residual(c, 2), Residual(c, 4))
+        self.centre_out = _head(c, 4 + CONTEXT)
+        self.align = nn.Sequential(
+            conv(CONTEXT + 20, c, bias=True), *(Residual(c, 1 + n % 2) for n in range(blocks - 1))
+        )
+        self.shifts = _head(c, 2 * 4 + 1)
+        self.fuse = nn.Sequential(conv(c + 2 * 4 + 2, c, bias=True), *(Residual(c) for _ in range(blocks)))
+        self.blend = _head(c, 3 * 4 + 1)
+
+    @property
+    def scales(self) -> tuple[int, ...]:
+        return (2, 4, 8)
+
+    def forward(
+        self, lr: Tensor, hr: Tensor, offsets: Tensor | None = None, targets: Tensor | None = None
+    ) -> Tensor:
+        """With `targets`, indices into the flattened grid, only those views: (B, N, sH, sW)."""
+        offsets = (
+            grid_offsets(*lr.shape[1:3]).to(lr.device).expand(len(lr), -1, -1, -1)
+            if offsets is None
+            else offsets
+        )
+        views, offsets = lr.flatten(1, 2), offsets.flatten(1, 2)
+        geometry = self.geometry(views, offsets, hr)
+        if targets is not None:
+            views, offsets = views[:, targets], offsets[:, targets]
+        out = self.render(
+            geometry.repeated(views.shape[1]), views.flatten(0, 1)[:, None], offsets.flatten(0, 1)
+        )
+        return out.reshape(*(lr.shape[:3] if targets is None else views.shape[:2]), *hr.shape[-2:])
+
+    def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
+        assert hr is not None
+        views, offsets = (
+            lr.flatten(1, 2),
+            grid_offsets(*lr.shape[1:3]).to(lr.device).flatten(0, 1).expand(len(lr), -1, -1),
+        )
+        geometry = self.geometry(views, offsets, hr)
+        out = [
+            self.render(geometry, views[:, k, None], offsets[:, k])
+            for k in track(range(views.shape[1]), "warp", progress)
+        ]
+        return torch.cat(out, 1).unflatten(1, lr.shape[1:3])
+
+    def geometry(self, views: Tensor, offsets: Tensor, hr: Tensor) -> Geometry:
+        """From luma views (B, N, H, W) at offsets (B, N, 2), one of which lies at or near the centre."""
+        scale = hr.shape[-1] // views.shape[-1]
+        order = offsets[0].norm(dim=1).argsort(stable=True)
+        others = order[1:] if len(order) > 1 else order
+        others = others[torch.linspace(len(others) - 1, 0, min(len(others), MOST_STEREO_VIEWS)).long()]
+        centre, views, offsets = (
+            views[:, order[0], None],
+            views[:, others],
+            offsets[:, others] - offsets[:, order[0], None],
+        )
+
+        with torch.no_grad(), torch.autocast(hr.device.type, enabled=False):
+            # The light field alone gives the geometry, so a wrong HR image cannot spoil it.
+            found = estimate_disparity(centre, views, offsets)
+            options = torch.cat(
+                [found, F.max_pool2d(found, 5, 1, 2), -F.max_pool2d(-found, 5, 1, 2), box(found, 7)], 1
+            )
+            costs = [_soft(mismatch(centre, views, offsets, option), 100) for option in options.split(1, 1)]
+            guide = resize(hr[:, :1], 2 / scale)
+            disagreement = _soft(centre - resize(hr[:, :1], 1 / scale), 60)
+            detail = _soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
+        x = self.centre_out(
+            self.centre(_join(*costs, _soft(options[:, 1:] - found, 3), detail, disagreement))
+        ).float()
+        choice = (x[:, :4] * 4 + x.new_tensor([2, 0, 0, 0])[:, None, None]).softmax(1)
+        disparity = (choice * options).sum(1, keepdim=True)
+        return Geometry(hr, guide, disparity, torch.cat([x[:, 4:] * 4, disagreement], 1))
+
+    def render(self, geometry: Geometry, view: Tensor, offset: Tensor) -> Tensor:
+        """The captured `view` (B, C, H, W) at `offset` (B, 2), at the HR image's resolution."""
+        scale, step, luma = geometry.hr.shape[-1] // view.shape[-1], offset[..., None, None], view[:, :1]
+        disparity = seen_from(geometry.disparity, offset)
+        flow = disparity * step
+        with torch.no_grad():
+            first = warp(geometry.guide, spread(flow, 2) * 2)
+            low = resize(first, 0.5)
+            nudge = flow_step(luma, low)
+            bounds = (
+                torch.cat([F.max_pool2d(disparity, 3, 1, 1), -F.max_pool2d(-disparity, 3, 1, 1)], 1)
+                - disparity
+            )
+            # Where the flow stretches or folds, the centre does not see what this view sees.
+            fold = torch.diff(flow[:, :1], dim=3, append=flow[:, :1, :, -1:]) + torch.diff(
+                flow[:, 1:], dim=2, append=flow[:, 1:, -1:]
+            )
+            texture = F.pixel_unshuffle(first - resize(luma, 2), 2)
+            constants = torch.cat([offset, offset.new_full((len(offset), 1), log2(scale) - 1)], 1)[
+                ..., None, None
+            ]
+            hints = _join(
+                _soft(texture, 20), _soft(luma - low, 60), _soft(luma - box(luma, 3), 20), luma * 2 - 1, nudge * 4,
+                (nudge * step).sum(1, keepdim=True) * 4, (flow_step(luma, low, 3) * step).sum(1, keepdim=True) * 4,
+                _soft(bounds, 3), _soft(fold, 3), _soft(flow.norm(dim=1, keepdim=True), 2), _soft(box((luma - low).abs(), 9), 60),
+                constants.expand(-1, -1, *luma.shape[-2:]),
+            )  # fmt: skip
+        x = self.align(_join(warp(geometry.context, flow.detach()), hints))
+
+        # Two guesses at each pixel's source: at an edge, one can follow the near side and one the far.
+        shifts = self.shifts(x).float()
+        shared = spread(flow + nudge * (0.5 + shifts[:, 8:]), 2)
+        guesses = F.pixel_shuffle(shifts[:, :8], 2) + spread(bounds, 2) * 0.25
+        flows = [spread(shared + guess * step, scale / 2) * scale for guess in guesses.split(1, 1)]
+        warped = torch.cat([warp(geometry.hr[:, :1], flow, "bicubic") for flow in flows], 1)
+        lows = resize(warped, 1 / scale)
+        details = warped - resize(lows, scale)
+
+        x = self.fuse(
+            _join(x, _soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20), _soft(luma - lows, 60))
+        )
+        blend = self.blend(x).float()
+        fine = F.pixel_shuffle(blend[:, :12], 2)
+        weights = spread(fine[:, :2] + 0.45, scale / 2)
+        # The HR image is far less noisy than a view, so where they agree it lends its coarse band too.
+        coarse = luma + blend[:, 12:] * (lows.mean(1, keepdim=True) - luma)
+        out = (
+            resize(coarse, scale)
+            + (weights * details).sum(1, keepdim=True)
+            + resize(fine[:, 2:] / 16, scale / 2)
+        )
+        if view.shape[1] == 1:
+            return out
+        chroma = warp(geometry.hr[:, 1:], (flows[0] + flows[1]) / 2)
+        trust = weights.sum(1, keepdim=True).clamp(0, 1)
+        return torch.cat(
+            [out, resize(view[:, 1:], scale) + trust * (chroma - resize(resize(chroma, 1 / scale), scale))], 1
+        )

@@ -1,0 +1,89 @@
+"""Resizing, warping and colour, on tensors whose last two axes are y and x."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lfrig.decode.arrays import Array, linear_to_srgb, srgb_to_linear
+
+# ITU-R BT.601, studio range, as in MATLAB's rgb2ycbcr and so in the papers.
+YCBCR = (
+    np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]], np.float32)
+    / 255
+)
+BLACK = np.array([16, 128, 128], np.float32) / 255
+
+
+def linear_to_ycbcr(linear: Array) -> Tensor:
+    """(..., H, W, C) -> (..., C, H, W), where C is 3, or 1 for luma alone."""
+    encoded = linear_to_srgb(linear).astype(np.float32)
+    mixed = encoded @ YCBCR.T + BLACK if linear.shape[-1] == 3 else encoded * YCBCR[0].sum() + BLACK[0]
+    return torch.from_numpy(mixed).movedim(-1, -3).contiguous()
+
+
+def ycbcr_to_linear(ycbcr: Tensor) -> Array:
+    mixed = ycbcr.movedim(-3, -1).float().cpu().contiguous().numpy()
+    mono = mixed.shape[-1] == 1
+    return srgb_to_linear(
+        (mixed - BLACK[0]) / YCBCR[0].sum() if mono else (mixed - BLACK) @ np.linalg.inv(YCBCR).T
+    )
+
+
+def resize(x: Tensor, factor: float) -> Tensor:
+    """Antialiased bicubic: MATLAB's imresize, but for the outer three pixels."""
+    if factor == 1:
+        return x
+    height, width = x.shape[-2:]
+    if max(height, width) * max(factor, 1) <= 256:  # on patches two small products are far faster
+        with torch.autocast(x.device.type, enabled=False):
+            return _resizer(height, factor, x.device).T @ (x.float() @ _resizer(width, factor, x.device))
+    planes = F.interpolate(
+        x.reshape(1, -1, height, width).float(), scale_factor=factor, mode="bicubic", antialias=True
+    )
+    return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
+
+
+@lru_cache
+def _resizer(length: int, factor: float, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        identity = torch.eye(length, device=device)[None, None]
+        return F.interpolate(identity, (length, int(length * factor)), mode="bicubic", antialias=True)[0, 0]
+
+
+def spread(x: Tensor, factor: float) -> Tensor:
+    """(B, C, H, W), bilinearly: for smooth fields such as shifts and weights."""
+    return x if factor == 1 else F.interpolate(x, scale_factor=factor, mode="bilinear")
+
+
+def box(x: Tensor, side: int) -> Tensor:
+    """The mean over a window, on (B, C, H, W)."""
+    channels, reach = x.shape[1], side // 2
+    taps = x.new_full((channels, 1, 1, side), 1 / side)
+    padded = F.pad(x, (reach,) * 4, "replicate")
+    return F.conv2d(F.conv2d(padded, taps, groups=channels), taps.transpose(2, 3), groups=channels)
+
+
+def slopes(x: Tensor) -> Tensor:
+    """(B, 1, H, W) -> (B, 2, H, W): d/dx and d/dy."""
+    p = F.pad(x, (1, 1, 1, 1), "replicate")
+    return torch.cat([p[..., 1:-1, 2:] - p[..., 1:-1, :-2], p[..., 2:, 1:-1] - p[..., :-2, 1:-1]], 1) / 2
+
+
+def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
+    """`image` (B, C, H, W) sampled at each pixel plus `flow` (B, 2, H, W), which is (x, y) in its pixels."""
+    height, width = image.shape[-2:]
+    x = (torch.arange(width, device=image.device) + 0.5 + flow[:, 0].float()) * (2 / width) - 1
+    y = ((torch.arange(height, device=image.device) + 0.5)[:, None] + flow[:, 1].float()) * (2 / height) - 1
+    grid = torch.stack(torch.broadcast_tensors(x, y), -1)
+    return F.grid_sample(
+        image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False
+    )
+
+
+def grid_offsets(rows: int, columns: int) -> Tensor:
+    """(V, U, 2): each view's (u, v), the outermost being 1 from the centre."""
+    v, u = (torch.arange(n) - (n - 1) / 2 for n in (rows, columns))
+    return torch.stack(torch.meshgrid(u, v, indexing="xy"), -1) / max((max(rows, columns) - 1) / 2, 1)

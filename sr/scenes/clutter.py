@@ -1,0 +1,76 @@
+"""Random heaps of textured shapes: small scenes with every kind of edge and slope, for training."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from lfrig.decode.arrays import Array
+from lfrig.decode.errors import RigError
+from lfrig.decode.images import IMAGE_SUFFIXES, display_to_linear, read_image
+from lfrig.sr.scenes import prints
+from lfrig.sr.scenes.render import Lens
+from lfrig.sr.scenes.shapes import Form, Scene, Shape, card, turn
+
+FOCUS_MM, DEPTH_MM = 1000.0, 220.0
+
+
+def texture_bank(folder: Path | None) -> list[Array]:
+    """The photographs under `folder`, and a third as many made-up prints."""
+    paths = (
+        sorted(p for p in folder.rglob("*") if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != ".")
+        if folder
+        else []
+    )
+    if folder and not paths:
+        raise RigError(f"{folder}: holds no pictures. Name a folder of photographs for --textures.")
+    rng = np.random.default_rng(0)
+    made = [
+        prints.poster(rng, 90, 90) if n % 3 else prints.wood(rng, 120, 120)
+        for n in range(max(len(paths) // 3, 12))
+    ]
+    return [display_to_linear(read_image(path)) * np.ones(3, np.float32) for path in paths] + made
+
+
+def clutter(
+    rng: np.random.Generator, bank: Sequence[Array], side_px: int, scale: int, parallax_px: float
+) -> tuple[Scene, Lens]:
+    """A scene for views `side_px` wide, with detail for x`scale`, and disparity up to about `parallax_px`."""
+    lens = Lens(side_px, side_px, 1.0, FOCUS_MM, parallax_px * FOCUS_MM / DEPTH_MM * 0.8)
+
+    def texture(width_mm: float, height_mm: float) -> Array:
+        picture = bank[rng.integers(len(bank))]
+        picture = np.rot90(picture, rng.integers(4))
+        density = scale * np.exp(rng.uniform(-0.2, 1.1))
+        width, height = np.clip(np.array([width_mm, height_mm]) * density, 2, picture.shape[1::-1]).astype(
+            int
+        )
+        x, y = rng.integers(picture.shape[1] - width + 1), rng.integers(picture.shape[0] - height + 1)
+        contrast = min(rng.uniform(0.1, 1.8), 1)
+        return np.asarray(
+            picture[y : y + height, x : x + width] * np.float32(contrast * rng.uniform(0.6, 1.2))
+            + np.float32((1 - contrast) * rng.uniform() ** 2)
+        )
+
+    spread = DEPTH_MM * rng.uniform() ** 1.2
+    far = FOCUS_MM + spread / 2 + rng.uniform(-0.6, 0.6) * DEPTH_MM
+    wall_mm = side_px * 2.4 + 20
+    tilt = turn(*rng.uniform(-50, 50, 2)) @ turn(z_deg=rng.uniform(0, 360) * (rng.uniform() < 0.6))
+    shapes = [card(texture(wall_mm, wall_mm), (wall_mm, wall_mm), np.array([0, 0, far]), tilt)]
+    for _ in range(rng.poisson(rng.uniform(0.3, 6) * (side_px / 32) ** 2)):
+        size = np.exp(rng.uniform(np.log(5), np.log(50), 3))
+        if rng.uniform() < 0.25:  # wires and twigs
+            size = np.array([rng.uniform(0.4, 2.5), rng.uniform(20, 90), 1.0])
+        centre = np.array([*rng.uniform(-0.65, 0.65, 2) * side_px, far - rng.uniform() * spread - 5])
+        rotation = (
+            Rotation.random(rng=rng).as_matrix()
+            if rng.uniform() < 0.6
+            else turn(*rng.uniform(-1, 1, 3) * (30, 40, 4))
+        )
+        x, y, z = size
+        faces = (texture(z, y), texture(x, z), texture(x * 1.5, y))
+        shapes.append(Shape(Form(rng.choice(3, p=[0.5, 0.25, 0.25])), centre, size, rotation, faces))
+    lamp = rng.normal((0, 0, -1), 0.7)
+    x, y, z = lamp / np.linalg.norm(lamp) * rng.uniform(0, 0.75)
+    return Scene(tuple(shapes), lamp=(x, y, z)), lens

@@ -1,0 +1,110 @@
+"""What a network is trained to minimise, stage by stage."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from lfrig.sr.networks.base import Network
+from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
+from lfrig.sr.networks.mpvr import MPVR
+from lfrig.sr.networks.warp import Warp
+from lfrig.sr.stereo import carried_detail
+from lfrig.sr.training.samples import Sample, one_size_down
+
+WARP_TARGETS = 4  # a sample's views share most of what they can teach
+ANCHOR_WEIGHT = 4.0
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    module: nn.Module
+    """The part that this stage trains; all else is frozen."""
+    loss: Callable[[Sample], Tensor]
+    share: float
+    """Of the steps or the time."""
+
+
+def epi_gradient_loss(a: Tensor, b: Tensor) -> Tensor:
+    """L1 between the gradients of all EPIs of (B, V, U, H, W): along x and u, and along y and v."""
+    return torch.stack([(a - b).diff(dim=axis).abs().mean() for axis in (1, 2, 3, 4)]).sum()
+
+
+def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequence[str]) -> Tensor:
+    if isinstance(network, Warp):
+        targets = torch.randperm(batch.lr.shape[1] * batch.lr.shape[2])[:WARP_TARGETS]
+        error = network(batch.lr, batch.hr, batch.offsets, targets) - batch.truth.flatten(1, 2)[:, targets]
+    else:
+        result = network(batch.lr, batch.hr)
+        error = result - batch.truth
+        if papers or isinstance(network, MPVR):
+            epi = epi_gradient_loss(result, batch.truth) if "epi-loss" not in without else 0
+            return torch.as_tensor(error.abs().mean() + epi)
+    # The mean of log MSE is the mean PSNR, which is what is scored. The floor keeps blank patches from ruling.
+    return torch.log(error.square().flatten(1).mean(1) + 2e-5).mean()
+
+
+def stages_for(
+    recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]
+) -> list[Stage]:
+    if recipe == "supervised":
+        return [Stage("network", network, lambda batch: supervised_loss(network, batch, papers, without), 1)]
+    if recipe == "half-size":
+        return [
+            Stage(
+                "network",
+                network,
+                lambda batch: supervised_loss(network, one_size_down(batch), papers, without),
+                1,
+            )
+        ]
+
+    channels, scale, grouped = (
+        network.settings["channels"],
+        network.scales[0],
+        "reorganisation" not in without,
+    )
+    cvs = CVSNet(channels, max(network.settings["blocks"] // 2, 1), 2 if grouped else 3)
+    bd = (BDNetCBD if real_data else BDNetVDSR)(scale, channels)
+
+    def synthesised_centre(lf: Tensor) -> Tensor:
+        views = lf.flatten(1, 2)
+        if grouped:
+            chosen = views[:, CORNERS if torch.rand(()) < 0.5 else CROSS]
+        else:
+            chosen = torch.cat(
+                [views[:, :4], views[:, CORNERS + CROSS].mean(1, keepdim=True), views[:, 5:]], 1
+            )
+        centre: Tensor = cvs(chosen)
+        return centre
+
+    def cvs_loss(batch: Sample) -> Tensor:
+        return (synthesised_centre(batch.lr) - batch.lr[:, 1, 1, None]).abs().mean()
+
+    def bd_loss(batch: Sample) -> Tensor:
+        return torch.as_tensor(bd(batch.hr) - batch.lr[:, 1, 1, None]).abs().mean()
+
+    def network_loss(batch: Sample) -> Tensor:
+        result = network(batch.lr, batch.hr)
+        degraded = bd(result.flatten(0, 2)[:, None]).reshape(batch.lr.shape)
+        terms = [
+            (synthesised_centre(result) - batch.hr).abs().mean() * ("hr-loss" not in without),
+            epi_gradient_loss(degraded, batch.lr) * ("epi-loss" not in without),
+        ]
+        if recipe == "stable":
+            # The paper's terms see only a group's combined detail, and only gradients of the reduced views.
+            # Detail that cancels within a group, and a level that all views share, are free. Tie both down.
+            anchor, trust = carried_detail(batch.lr, batch.hr, batch.offsets)
+            terms += [
+                (degraded - batch.lr).abs().mean(),
+                ANCHOR_WEIGHT * (trust * (result - anchor).abs()).mean(),
+            ]
+        return torch.stack(terms).sum()
+
+    return [
+        Stage("cvs", cvs, cvs_loss, 0.12),
+        Stage("bd", bd, bd_loss, 0.03),
+        Stage("network", network, network_loss, 0.85),
+    ]

@@ -1,0 +1,66 @@
+"""A training sample, and the ways to make one from a light field."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lfrig.sr.pixels import grid_offsets, resize
+
+
+class Sample(NamedTuple):
+    """Luma. A batch has one more axis in front."""
+
+    lr: Tensor
+    """(V, U, H, W)."""
+    hr: Tensor
+    """(1, sH, sW)."""
+    offsets: Tensor
+    """(V, U, 2)."""
+    truth: Tensor
+    """(V, U, sH, sW), or empty where the side views have no truth."""
+
+    def to(self, device: torch.device) -> "Sample":
+        return Sample(*(part.to(device, non_blocking=True) for part in self))
+
+    def batched(self) -> "Sample":
+        return Sample(*(part[None] for part in self))
+
+
+def reduced(truth: Tensor, scale: int) -> Sample:
+    """The papers' simulation: bicubic reduction of (V, U, H, W), the HR image being the true centre view."""
+    truth = truth[..., : truth.shape[-2] // scale * scale, : truth.shape[-1] // scale * scale]
+    return Sample(
+        resize(truth, 1 / scale),
+        truth[len(truth) // 2, len(truth) // 2][None],
+        grid_offsets(*truth.shape[:2]),
+        truth,
+    )
+
+
+def one_size_down(batch: Sample) -> Sample:
+    """The same problem at 1/s of the size, for which the captured views are the truth."""
+    scale = batch.hr.shape[-1] // batch.lr.shape[-1]
+    height, width = (n // scale * scale for n in batch.lr.shape[-2:])
+    truth, hr = batch.lr[..., :height, :width], batch.hr[..., : height * scale, : width * scale]
+    return Sample(resize(truth, 1 / scale), resize(hr, 1 / scale), batch.offsets, truth)
+
+
+def flipped(sample: Sample, rng: np.random.Generator) -> Sample:
+    """A random one of the eight orientations. Space and angle turn together, or parallax would reverse."""
+    lr, hr, offsets, truth = sample
+    grids = [lr, truth] if truth.numel() else [lr]
+    for axis in (0, 1):
+        if rng.integers(2):
+            grids, hr = [grid.flip(axis, axis + 2) for grid in grids], hr.flip(axis + 1)
+            offsets = offsets.flip(axis) * torch.tensor([1, -1] if axis == 0 else [-1, 1])
+    if rng.integers(2):
+        grids, hr, offsets = (
+            [grid.permute(1, 0, 3, 2) for grid in grids],
+            hr.mT,
+            offsets.transpose(0, 1).flip(2),
+        )
+    return Sample(
+        grids[0].contiguous(), hr.contiguous(), offsets, grids[1].contiguous() if truth.numel() else truth
+    )

@@ -1,0 +1,40 @@
+"""The settings of a training run. This module is light, so that `rig train --help` can read it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+RECIPES = ("supervised", "stable", "paper", "half-size")
+ABLATIONS = {
+    "hlfssr": ("epi-loss", "hr-loss", "reorganisation"),
+    "mpvr": ("epi-loss", "spatial", "angular", "epi", "attention", "reorganisation"),
+    "warp": (),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    out: Path
+    """The weights file. The run's state, log and curves go in a folder beside it."""
+    data: tuple[Path, ...] = ()
+    """A built dataset, or folders of scenes. Empty renders scenes on the fly."""
+    model: str = "hlfssr"
+    start: str | None = None
+    """"bundled", "scratch" or a weights file. By default bundled, unless the network's shape is changed."""
+    recipe: str | None = None
+    """By default supervised where side views have truth; else stable for HLFSSR and half-size for the rest."""
+    scale: int | None = None
+    views: int | None = None
+    channels: int | None = None
+    blocks: int | None = None
+    without: tuple[str, ...] = ()
+    steps: int | None = None
+    minutes: float | None = None
+    batch: int = 8
+    patch: int = 32
+    rate: float | None = None
+    papers_schedule: bool = False
+    textures: Path | None = None
+    rig_share: float = 0.5
+    seed: int = 0
+    device: str | None = None
+    workers: int | None = None

@@ -1,0 +1,241 @@
+"""The training loop: seeded, resumable, and never handing back worse weights than it was given."""
+
+import math
+import os
+import platform
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, distributed, nn
+from torch.utils.data import DataLoader
+
+from lfrig.decode.errors import RigError
+from lfrig.decode.progress import Progress, quiet
+from lfrig.sr.metrics import psnr, side_views
+from lfrig.sr.models import choose_device, placed, read_tensors, write_tensors, write_weights
+from lfrig.sr.networks.base import Network
+from lfrig.sr.networks.warp import Warp
+from lfrig.sr.training.curves import write_curves
+from lfrig.sr.training.plan import Batches, make_plan
+from lfrig.sr.training.recipes import stages_for
+from lfrig.sr.training.samples import Sample, one_size_down
+from lfrig.sr.training.settings import Settings
+
+VALIDATIONS = 12
+SAVE_EVERY_S = 30
+DEFAULT_MINUTES = 10
+PAPERS_RATE, PAPERS_HALVINGS = 2e-4, 50 / 15  # halved every 15 epochs, the run standing for 50
+
+
+@dataclass
+class State:
+    step: int = 0
+    seconds: float = 0.0
+    best_score: float = -math.inf
+    best_step: int = 0
+    log: list[dict[str, Any]] = field(default_factory=list)
+
+
+@torch.no_grad()
+def validate(network: Network, samples: list[Sample]) -> dict[str, float]:
+    """Side-view PSNR one size down, which needs no truth, and the true one where there is truth."""
+
+    def score(batch: Sample) -> float:
+        result = (
+            network(batch.lr, batch.hr, batch.offsets)
+            if isinstance(network, Warp)
+            else network(batch.lr, batch.hr)
+        )
+        return float(side_views(psnr(result, batch.truth)[0].clamp(max=55)).mean())
+
+    scores = {"label_free_db": sum(score(one_size_down(sample)) for sample in samples) / len(samples)}
+    if samples[0].truth.numel():
+        scores["true_db"] = sum(map(score, samples)) / len(samples)
+    return scores
+
+
+def train(settings: Settings, progress: Progress = quiet, command: str | None = None) -> dict[str, Any]:
+    """Train, write the best weights to `settings.out`, and return their card. The same call resumes."""
+    device = choose_device(settings.device)
+    if (together := int(os.environ.get("WORLD_SIZE", 1))) > 1:  # under torchrun
+        if device.type == "cuda":
+            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(device)
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    leader = int(os.environ.get("RANK", 0)) == 0
+
+    torch.manual_seed(settings.seed)
+    plan = make_plan(settings)
+    network = placed(plan.network, device).train()
+    stages = stages_for(
+        plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without
+    )
+    modules = nn.ModuleDict({stage.name: stage.module for stage in stages}).to(device)
+    optimiser = torch.optim.Adam(
+        modules.parameters(), betas=(0.9, 0.999 if settings.papers_schedule else 0.99), fused=True
+    )
+    validation = [sample.to(device) for sample in plan.validation(settings.patch)]
+    judged_by = "true_db" if plan.recipe == "supervised" else "label_free_db"
+
+    run = Run(settings, modules, optimiser)
+    state, best = run.resume()
+    peak_rate = settings.rate or (1e-3 if plan.started_from == "scratch" else 5e-5)
+    minutes = settings.minutes or (math.inf if settings.steps else DEFAULT_MINUTES)
+    losses: list[Tensor] = []
+
+    def record(stage: str) -> None:
+        scores = validate(network, validation) if stage == "network" or not state.log else {}
+        loss = float(torch.stack(losses).mean()) if losses else None
+        state.log.append(
+            {"step": state.step, "seconds": round(state.seconds, 1), "stage": stage, "loss": loss, **scores}
+        )
+        losses.clear()
+        if scores.get(judged_by, -math.inf) > state.best_score:
+            state.best_score, state.best_step = scores[judged_by], state.step
+            best.update({name: tensor.detach().clone() for name, tensor in network.state_dict().items()})
+        if leader:
+            write_curves(run.folder, state.log)
+
+    if not state.log:
+        record("start")
+    workers = (
+        settings.workers
+        if settings.workers is not None
+        else min((os.cpu_count() or 1) - 1, 12) * (device.type == "cuda")
+    )
+    batches = iter(
+        DataLoader(
+            Batches(plan, settings, state.step), None, num_workers=workers, pin_memory=device.type == "cuda"
+        )
+    )
+    began, saved = time.monotonic() - state.seconds, time.monotonic()
+    while (done := max(state.step / (settings.steps or math.inf), state.seconds / 60 / minutes)) < 1:
+        within = done
+        for stage in stages:
+            if within < stage.share:
+                break
+            within -= stage.share
+        progress(f"Training {stage.name}", int(done * 1000), 1000)
+        modules.requires_grad_(False)
+        stage.module.requires_grad_(True)
+        optimiser.param_groups[0]["lr"] = _rate(
+            within / stage.share, peak_rate if stage.module is network else 1e-3, settings.papers_schedule
+        )
+
+        batch = next(batches).to(device)
+        torch.manual_seed(settings.seed + state.step)
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            loss = stage.loss(batch)
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        state.step, state.seconds = state.step + 1, time.monotonic() - began
+        if together > 1:
+            state.seconds = _share(modules, state.seconds, device)
+        if nn.utils.clip_grad_norm_(modules.parameters(), 1.0).isfinite():
+            optimiser.step()
+        losses.append(loss.detach())
+
+        now = max(state.step / (settings.steps or math.inf), state.seconds / 60 / minutes)
+        if int(now * VALIDATIONS) > int(done * VALIDATIONS):
+            record("network" if now >= 1 else stage.name)
+        if leader and (time.monotonic() - saved > SAVE_EVERY_S or not losses):
+            run.save(state, best)
+            saved = time.monotonic()
+    progress("Training network", 1000, 1000)
+
+    network.load_state_dict(best)
+    scored = {entry["step"]: entry for entry in state.log if judged_by in entry}
+    card = {
+        "command": command,
+        "data": "rendered scenes" if not settings.data else ", ".join(path.name for path in settings.data),
+        "recipe": plan.recipe,
+        "steps": state.step,
+        "kept_step": state.best_step,
+        "minutes": round(state.seconds / 60, 1),
+        "hardware": f"{together} x "
+        + (
+            torch.cuda.get_device_name(device)
+            if device.type == "cuda"
+            else f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+        ),
+        "started_from": plan.started_from,
+        "validation": {"score": judged_by, "start": scored[0][judged_by], "kept": state.best_score},
+    }
+    if leader:
+        write_weights(settings.out, network, card)
+    if together > 1:
+        distributed.destroy_process_group()
+    return card
+
+
+def _rate(done: float, peak: float, papers: bool) -> float:
+    if papers:
+        return PAPERS_RATE * 0.5 ** int(done * PAPERS_HALVINGS)
+    return peak * min(0.05 + done / 0.02, 1, (1 - done) / 0.7 + 0.01)
+
+
+def _share(modules: nn.Module, seconds: float, device: torch.device) -> float:
+    """Average the gradients over all processes, and the clock too, so that all stop at the same step."""
+    gradients = [parameter.grad for parameter in modules.parameters() if parameter.grad is not None]
+    flat = torch.cat(
+        [*(gradient.flatten() for gradient in gradients), torch.tensor([seconds], device=device)]
+    )
+    distributed.all_reduce(flat)
+    *means, clock = (flat / distributed.get_world_size()).split_with_sizes(
+        [*(g.numel() for g in gradients), 1]
+    )
+    for gradient, mean in zip(gradients, means, strict=True):
+        gradient.copy_(mean.view(gradient.shape))
+    return float(clock)
+
+
+class Run:
+    """A run's state on disk."""
+
+    def __init__(self, settings: Settings, modules: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        self.out, self.modules, self.optimiser = settings.out, modules, optimiser
+        self.folder: Path = settings.out.with_suffix(".run")
+        self.path = self.folder / "state.safetensors"
+        free = ("out", "steps", "minutes", "device", "workers")
+        self.identity = {name: str(value) for name, value in asdict(settings).items() if name not in free}
+
+    def resume(self) -> tuple[State, dict[str, Tensor]]:
+        if not self.path.is_file():
+            if self.out.exists():
+                raise RigError(
+                    f"{self.out}: exists already. Choose another --out; to train on from it, give it as --start."
+                )
+            return State(), {}
+        tensors, description = read_tensors(self.path)
+        if changed := [
+            name for name, value in self.identity.items() if description["settings"].get(name) != value
+        ]:
+            raise RigError(
+                f"{self.folder}: holds a run with another --{changed[0].replace('_', '-')}. Choose another --out."
+            )
+
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {
+                name.removeprefix(prefix): tensor
+                for name, tensor in tensors.items()
+                if name.startswith(prefix)
+            }
+
+        self.modules.load_state_dict(under("now."))
+        for k, parameter in enumerate(self.modules.parameters()):
+            for name, moment in under(f"adam.{k}.").items():
+                # The fused optimiser wants each moment laid out like its parameter.
+                like = torch.empty_like(parameter) if moment.ndim else parameter.new_empty(())
+                self.optimiser.state[parameter][name] = like.copy_(moment)
+        return State(**description["state"]), under("best.")
+
+    def save(self, state: State, best: dict[str, Tensor]) -> None:
+        groups = {"now": self.modules.state_dict(), "best": best}
+        groups |= {f"adam.{k}": moments for k, moments in self.optimiser.state_dict()["state"].items()}
+        tensors = {
+            f"{prefix}.{name}": tensor for prefix, group in groups.items() for name, tensor in group.items()
+        }
+        write_tensors(self.path, tensors, {"settings": self.identity, "state": asdict(state)})
