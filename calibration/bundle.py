@@ -44,11 +44,11 @@ def points_in_space(board: BoardView, pose: Array) -> Array:
 def locate(board: BoardView, model: Values) -> tuple[Array, float]:
     """A board's pose under a known camera, and its RMS error in pixels."""
     flat = points_in_space(board, np.zeros(6))
-    camera = opencv_camera(model)
+    camera, corners = opencv_camera(model), np.ascontiguousarray(board.corners)
     # A far, small board has two poses that look almost alike, so both are refined.
-    _, turns, shifts, _ = cv2.solvePnPGeneric(flat, board.corners, *camera, flags=cv2.SOLVEPNP_IPPE)
+    _, turns, shifts, _ = cv2.solvePnPGeneric(flat, corners, *camera, flags=cv2.SOLVEPNP_IPPE)
     poses = [
-        np.r_[cv2.solvePnPRefineLM(flat, board.corners, *camera, *pose)].ravel()
+        np.r_[cv2.solvePnPRefineLM(flat, corners, *camera, *pose)].ravel()
         for pose in zip(turns, shifts, strict=True)
     ]
     errors = [

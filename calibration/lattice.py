@@ -64,6 +64,7 @@ def find_lattice(white: Frame) -> Lattice:
         ideal_from_index[:2, :2],
         lit,
         fit.held_out_rms,
+        np.c_[places, fit.errors][fit.inliers].astype(np.float32),
     )
 
 

@@ -120,7 +120,7 @@ class Response:
     pattern: str
     size: tuple[int, int]
     white: Array
-    """(P, h, w) float32, peaking at 1 in the strongest channel. 
+    """(P, h, w) float32, peaking at 1 in the strongest channel.
 
     The lf arm's is 0 at hot pixels, which takes them out of every sum. The hr arm's is smoothed and smaller.
     """

@@ -1,7 +1,7 @@
 """Where things are. Points are (x, y), and the origin is the centre of the top-left pixel."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -63,6 +63,12 @@ class Lattice:
     """(N, 2) indices of the micro-images that are lit and whole."""
     residual_px: float
     """RMS distance between the map and centres measured on parts of the frame that it was not fitted to."""
+    errors: Array
+    """(M, 4): those places (x, y) and their errors (dx, dy)."""
+
+    def describe(self) -> dict[str, Any]:
+        figures = {name: getattr(self, name) for name in ("kind", "pitch_px", "rotation_deg", "residual_px")}
+        return figures | {"lenslets": len(self.lit)}
 
     @property
     def neighbours_px(self) -> Array:

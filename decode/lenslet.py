@@ -65,8 +65,11 @@ class LensletCamera:
 
     @cached_property
     def pupil_steps(self) -> float:
-        """The diameter of a disc that holds as many views as are valid."""
-        return float(2 * np.sqrt(self.valid_views(view_steps(self.lattice.max_views + 2)).sum() / np.pi))
+        """The pupil's diameter, from a micro-image's light over its plateau. That holds where they overlap too."""
+        spacing = self.lattice.pitch_px / 32
+        steps = view_steps(40) * spacing
+        inside = steps[self.lattice.within_cell(steps @ self.sensor_from_step.T)]
+        return float(2 * spacing * np.sqrt(self.white_at(inside).sum() / self.centre_white / np.pi))
 
     @cached_property
     def sources(self) -> tuple[Array, Array, Array]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
@@ -34,9 +35,13 @@ def centred(available: tuple[int, ...], views: int, stride: int) -> tuple[slice,
 
 
 def widest_stride(valid_views: Array, views: int) -> int:
-    """The largest stride at which views x views are all valid: parallax between neighbours is tiny."""
+    """The largest stride at which views x views stay clear of the pupil's dim edge.
+
+    Parallax between a lenslet camera's neighbouring views is tiny, so a few views should span the pupil.
+    """
+    clear = sliding_window_view(np.pad(valid_views, 1, "edge"), (3, 3)).all((2, 3))
     strides = range((min(valid_views.shape) - 1) // max(views - 1, 1), 1, -1)
-    return next((k for k in strides if valid_views[centred(valid_views.shape, views, k)].all()), 1)
+    return next((k for k in strides if clear[centred(clear.shape, views, k)].all()), 1)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,23 @@ class LightField:
     @property
     def centre(self) -> Array:
         return np.asarray(self.views[self.views.shape[0] // 2, self.views.shape[1] // 2])
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether neighbouring views are neighbouring pixels of a lenslet frame."""
+        return "pupil_steps" in self.geometry and self.view_step == 1 and "model" not in self.geometry
+
+    def thinned(self, views: int, stride: int) -> "LightField":
+        """`select`, with the views that it skips used to lower the noise of those that it keeps."""
+        rows, columns = (
+            range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride)
+        )
+        kept = self.select(views, stride)
+        if not self.is_dense or stride < 3:
+            return kept
+        return replace(
+            kept, views=np.array([[self.denoised(row, column) for column in columns] for row in rows])
+        )
 
     def select(self, views: int, stride: int = 1) -> "LightField":
         chosen = centred(self.views.shape, views, stride)

@@ -64,7 +64,9 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
             file["hr_defocus_px"] = content.hr_defocus_px.astype(np.float32)
 
 
-def read_h5(path: Path, views: int | None = None, stride: int | None = None, window: Window | None = None) -> LightField:
+def read_h5(
+    path: Path, views: int | None = None, stride: int | None = None, window: Window | None = None
+) -> LightField:
     """All views, or only the views x views asked for.
 
     Without a stride, views decoded from a lenslet frame span its pupil; any others are the central ones.

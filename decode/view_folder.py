@@ -10,7 +10,7 @@ import numpy as np
 
 from lfrig.decode.arrays import Array, linear_to_display
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.files import atomic
+from lfrig.decode.files import write_bytes
 from lfrig.decode.images import IMAGE_SUFFIXES, display_to_linear, encode_png, read_image
 from lfrig.decode.lightfield import LightField, ViewStream, centred
 
@@ -28,7 +28,9 @@ def view_files(folder: Path) -> dict[tuple[int, int], Path]:
         side = isqrt(max(numbered)) + 1
         return {divmod(number, side): path for number, path in numbered.items()}
     for path in images:
-        if (match := GRID_NAME.fullmatch(path.stem)) and (first := found.setdefault((int(match[1]), int(match[2])), path)) != path:
+        if (match := GRID_NAME.fullmatch(path.stem)) and (
+            first := found.setdefault((int(match[1]), int(match[2])), path)
+        ) != path:
             raise RigError(f"{folder}: {first.name} and {path.name} are the same view. Remove one.")
     return found
 
@@ -70,8 +72,7 @@ def write_views(folder: Path, lf: LightField | ViewStream, bits: int = 16) -> No
         )
 
     def write(path: Path, view: Array) -> None:
-        with atomic(path) as partial:
-            partial.write_bytes(encode_png(linear_to_display(view, bits)))
+        write_bytes(path, encode_png(linear_to_display(view, bits)))
 
     with ThreadPoolExecutor(WRITERS) as pool:
         pending: deque[Future[None]] = deque()

@@ -157,6 +157,5 @@ class ViewRenderer:
             return ycbcr_to_linear(self.network.render(self.geometry, view, offset[None])[0])
 
     def _view(self, row: int, column: int) -> Tensor:
-        dense = "pupil_steps" in self.lf.geometry and self.lf.view_step == 1
-        view = self.lf.denoised(row, column) if dense else self.lf.views[row, column]
+        view = self.lf.denoised(row, column) if self.lf.is_dense else self.lf.views[row, column]
         return linear_to_ycbcr(view)[None].to(self.model.device)

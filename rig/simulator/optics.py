@@ -6,7 +6,7 @@ import numpy as np
 from lfrig.decode.arrays import Array
 from lfrig.decode.kernels import in_bands, inlined, kernel
 from lfrig.rig.simulator.model import Arm, RigModel, sensor_to_field
-from lfrig.sr.scenes.render import Renderer
+from lfrig.sr.scenes.render import Renderer, disc_points
 from lfrig.sr.scenes.shapes import Scene
 
 ANGLES = 5  # views across the pupil; parallax between them is a fraction of a pixel, so the rest are blended
@@ -57,10 +57,9 @@ def lf_light(rig: RigModel, scene: Scene) -> Array:
 
 def hr_light(rig: RigModel, scene: Scene) -> Array:
     """(H, W): the Bayer mosaic of the hr arm, whose picture is the mean of the views inside its stop."""
-    count = max(int(24 * rig.hr_stop), 2) // 2
-    n = np.arange(count) + 0.5
-    half = np.sqrt(n / count)[:, None] * np.c_[np.cos(n * 2.4), np.sin(n * 2.4)]  # a sunflower fills a disc
-    steps = np.vstack([half, -half]) * rig.pupil_radius_steps * rig.hr_stop + rig.hr_stop_steps
+    steps = (
+        disc_points(max(int(24 * rig.hr_stop), 2)) * rig.pupil_radius_steps * rig.hr_stop + rig.hr_stop_steps
+    )
     image = _rendered(Renderer(scene, rig.lens, HR_RAYS), steps, 0)
     image = cv2.transform(cv2.GaussianBlur(image, (0, 0), HR_BLUR * HR_RAYS), rig.hr.colour)
     light = np.empty(rig.hr.file_size[::-1], np.float32)

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lfrig.sr.pixels import grid_offsets, resize
+from lfrig.sr.pixels import grid_offsets, resize, warp
+from lfrig.sr.stereo import estimate_disparity
 
 
 class Sample(NamedTuple):
@@ -40,10 +41,20 @@ def reduced(truth: Tensor, scale: int) -> Sample:
 
 
 def one_size_down(batch: Sample) -> Sample:
-    """The same problem at 1/s of the size, for which the captured views are the truth."""
+    """The same problem at 1/s of the size, for which the captured views are the truth.
+
+    Shrinking also shrinks the parallax, and would flatter a network that ignores it. So each light field is
+    first sheared, by whole pixels, until its median disparity is what it was.
+    """
     scale = batch.hr.shape[-1] // batch.lr.shape[-1]
     height, width = (n // scale * scale for n in batch.lr.shape[-2:])
-    truth, hr = batch.lr[..., :height, :width], batch.hr[..., : height * scale, : width * scale]
+    views, offsets = batch.lr.flatten(1, 2), batch.offsets.flatten(1, 2)
+    with torch.autocast(views.device.type, enabled=False):
+        typical = estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets).flatten(1).median(1).values
+    per_step = max(batch.lr.shape[1] // 2, 1)
+    shifts = (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step
+    truth = warp(views.flatten(0, 1)[:, None], shifts.flatten(0, 1)[..., None, None]).reshape(batch.lr.shape)
+    truth, hr = truth[..., :height, :width], batch.hr[..., : height * scale, : width * scale]
     return Sample(resize(truth, 1 / scale), resize(hr, 1 / scale), batch.offsets, truth)
 
 

@@ -1,0 +1,80 @@
+"""The `rig` command."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lfrig.decode.errors import RigError
+
+# In the order of a day's work: each command, and the module of lfrig.rig.commands that holds it.
+COMMANDS = {
+    "demo": "setup",
+    "init": "setup",
+    "status": "setup",
+    "doctor": "bodies",
+    "cameras": "bodies",
+    "meter": "bodies",
+    "capture": "shots",
+    "import": "shots",
+    "reject": "shots",
+    "targets": "calibrating",
+    "calibrate": "calibrating",
+    "check": "calibrating",
+    "bind": "calibrating",
+    "build-dataset": "dataset",
+    "verify": "dataset",
+    "preview": "dataset",
+    "lattice": "files",
+    "decode": "files",
+    "refocus": "files",
+    "depth": "files",
+    "sr": "networks",
+    "train": "networks",
+    "evaluate": "networks",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        members = vars(import_module(f"lfrig.rig.commands.{COMMANDS[cmd_name]}")).values()
+        return next(
+            member for member in members if isinstance(member, click.Command) and member.name == cmd_name
+        )
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RigError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            ) from error
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The workspace [default: found from the current folder].",
+)
+@click.version_option(package_name="lfrig")
+@click.pass_context
+def main(ctx: click.Context, folder: Path | None) -> None:
+    """Capture, calibrate, decode and super-resolve with a hybrid light-field rig."""
+    ctx.obj = folder
+
+
+if __name__ == "__main__":
+    main()

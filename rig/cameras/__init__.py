@@ -1,0 +1,1 @@
+"""The camera interface and the bodies behind it."""

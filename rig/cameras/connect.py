@@ -1,0 +1,31 @@
+"""Choose the cameras that rig.toml asks for."""
+
+from lfrig.decode.errors import RigError
+from lfrig.rig.cameras.interface import Driver
+from lfrig.rig.config import Config
+
+SIMULATED_SERIALS = {"lf": "simulated-lf", "hr": "simulated-hr"}
+
+
+def driver_for(config: Config) -> Driver:
+    if config.rig.cameras == "simulated":
+        from lfrig.rig.simulator.bodies import SimulatedRig
+        from lfrig.rig.simulator.model import random_rig
+
+        return SimulatedRig(
+            random_rig(config.simulator.seed, (config.simulator.width, config.simulator.height)),
+            SIMULATED_SERIALS,
+        )
+    try:
+        from lfrig.rig.cameras.eos import Gphoto2
+    except ImportError as error:
+        raise RigError(
+            "real cameras need the gphoto2 package: pip install gphoto2. `rig import` works without it."
+        ) from error
+    return Gphoto2(config.capture.ports)
+
+
+def serials_in(config: Config) -> dict[str, str]:
+    """Each arm's body."""
+    defaults = SIMULATED_SERIALS if config.rig.cameras == "simulated" else {}
+    return {arm: config.arm(arm).serial or defaults.get(arm, "") for arm in ("lf", "hr")}

@@ -1,0 +1,218 @@
+"""A Canon EOS body through libgphoto2. What is assumed of the driver comes from its source at 2.5.34."""
+
+import locale
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import gphoto2 as gp
+
+from lfrig.decode.errors import RigError
+from lfrig.rig.cameras.interface import CameraBusy, CameraLost, NewFile
+from lfrig.rig.config import ArmSection, CaptureSection, seconds
+
+NETWORK_MODEL = "Canon EOS (WLAN)"
+NEAREST_STOPS = 0.1  # "10.3" and "10" are one setting; neighbours in half and third stops are 0.17 apart
+
+# Half press and full press without autofocus, and letting go of both. 2.5.34 renamed them, and kept the
+# name "Release Full" for letting go of the full press alone, so the offered choices decide.
+RELEASE_WORDS = [("Press Half MF", "Press Full MF", "Release"), ("Press Half", "Press Full", "Release Full")]
+
+
+def release_words(offered: list[str]) -> tuple[str, str, str]:
+    for words in RELEASE_WORDS:
+        if set(words) <= set(offered):
+            return words
+    raise RigError(
+        f"offers no known way to release the shutter ({', '.join(offered)}). Use libgphoto2 2.5.30 or later."
+    )
+
+
+@contextmanager
+def _translated(doing: str) -> Iterator[None]:
+    """Errors are told apart by code: their text follows the locale."""
+    try:
+        yield
+    except gp.GPhoto2Error as error:
+        if error.code == gp.GP_ERROR_CAMERA_BUSY:
+            raise CameraBusy(
+                f"stayed busy while {doing}. Set the lens to manual focus; if it persists, switch the body off and on."
+            ) from error
+        if error.code == gp.GP_ERROR_IO_USB_CLAIM:
+            raise RigError(
+                "is held by another program, or USB permission is lacking. `rig doctor` says which."
+            ) from error
+        raise CameraLost(f"failed while {doing} ({error}). Check its cable and battery.") from error
+
+
+class Gphoto2:
+    def __init__(self, listed_ports: list[str]) -> None:
+        self.listed, self.models = listed_ports, dict[str, str]()
+        locale.setlocale(
+            locale.LC_MESSAGES, "C"
+        )  # the driver translates the very strings that it must be given
+
+    def ports(self) -> list[str]:
+        self.models = dict.fromkeys(self.listed, NETWORK_MODEL)
+        if not self.listed or any(port.startswith("usb:") for port in self.listed):
+            with _translated("looking for cameras"):
+                self.models |= {port: model for model, port in gp.Camera.autodetect() if "Canon" in model}
+        return self.listed or list(self.models)
+
+    def open(self, port: str) -> "EosBody | None":
+        camera = gp.Camera()  # never one that has been closed: reopening it can corrupt the heap
+        with _translated("opening"):
+            ports, models = gp.PortInfoList(), gp.CameraAbilitiesList()
+            ports.load()
+            models.load()
+            camera.set_port_info(ports[ports.lookup_path(port)])
+            camera.set_abilities(models[models.lookup_model(self.models[port])])
+            try:
+                camera.init()
+            except gp.GPhoto2Error as error:
+                if error.code in (gp.GP_ERROR_IO, gp.GP_ERROR_IO_USB_FIND, gp.GP_ERROR_MODEL_NOT_FOUND):
+                    return None
+                raise
+        return EosBody(camera)
+
+    def stage(self, kind: str, count: int) -> None:
+        """The operator sets up the subject."""
+
+
+class EosBody:
+    def __init__(self, camera: Any) -> None:
+        self.camera, self.target, self.live_view = camera, "", False
+        self.serial, self.button = self._value("eosserialnumber") or "", self._widget("eosremoterelease")
+        if not self.serial or self.button is None:
+            self.close()
+            raise RigError("is not a Canon EOS body with remote release. Unplug it.")
+        self.words = release_words(list(self.button.get_choices()))
+
+    def describe(self) -> dict[str, str]:
+        names = {
+            "model": "cameramodel", "firmware": "deviceversion", "battery": "batterylevel", "dial": "autoexposuremode",
+            "format": "imageformat", "iso": "iso", "shutter": "shutterspeed", "drive": "drivemode", "focus": "focusmode",
+            "mirror_lock": "mirrorlock", "shots_left": "availableshots",
+        }  # fmt: skip
+        return {key: self._value(name) or "not offered" for key, name in names.items()} | {
+            "release": " / ".join(self.words)
+        }
+
+    def prepare(self, arm: ArmSection, capture: CaptureSection) -> None:
+        # The dial goes first: on any other setting the body offers other choices.
+        if (dial := self._value("autoexposuremode")) != "Manual":
+            raise RigError(f"has its dial on {dial}. Turn it to M.")
+        if self._value("mirrorlock") not in (None, "0"):
+            raise RigError(
+                "has mirror lock-up on, so a press would only lift the mirror. Turn it off; use live_view instead."
+            )
+        if self._value("aeb") not in (None, "off"):
+            raise RigError("has exposure bracketing on. Turn it off.")
+        if self._value("batterylevel") == "Low":
+            raise RigError("has a low battery. Change it.")
+        self._choose("imageformat", "RAW", lambda choice: choice == "RAW")
+        self._choose("iso", arm.iso, lambda choice: choice == str(arm.iso))
+        self._choose(
+            "shutterspeed",
+            f"{arm.shutter:g} s",
+            lambda choice: _stops_from(choice, arm.shutter) < NEAREST_STOPS,
+        )
+        self._choose("drivemode", capture.drive, lambda choice: choice.casefold() == capture.drive.casefold())
+
+        with _translated("checking the card"):
+            # With no card the driver falls back to RAM without a word.
+            if capture.target == "card" and not len(self.camera.get_storageinfo()):
+                raise RigError('has no card. Insert one, or set target = "ram" in rig.toml.')
+        if self.target != capture.target:  # the host remembers this between runs, so it is always sent once
+            self._set("capturetarget", "Memory card" if capture.target == "card" else "Internal RAM")
+            self.target = capture.target
+        if self._value("availableshots") == "0":
+            raise RigError("has a full card. Empty it or change it.")
+        if self.live_view != capture.live_view:
+            self._set("viewfinder", int(capture.live_view))
+            self.live_view = capture.live_view
+            time.sleep(1)  # for the mirror's shake to die down
+
+    def half_press(self) -> None:
+        self._press(self.words[0])
+
+    def full_press(self) -> None:
+        self._press(self.words[1])
+
+    def release(self) -> None:
+        self._press(self.words[2])
+
+    def next_file(self, wait_s: float) -> NewFile | None:
+        deadline = time.monotonic() + wait_s
+        while True:
+            with _translated("waiting for its file"):
+                # The driver's own waits back off in steps of 50 ms; short ones answer sooner.
+                event, path = self.camera.wait_for_event(1)
+            if event == gp.GP_EVENT_FILE_ADDED:
+                return self._announced(path.folder, path.name)
+            if event == gp.GP_EVENT_TIMEOUT:
+                if time.monotonic() >= deadline:
+                    return None
+                time.sleep(0.01)
+
+    def close(self) -> None:
+        with suppress(RigError):
+            if self.live_view:
+                self._set("viewfinder", 0)
+        with suppress(gp.GPhoto2Error):
+            self.camera.exit()
+
+    def _announced(self, folder: str, name: str) -> NewFile:
+        def fetch() -> bytes:
+            with _translated(f"sending {name}"):
+                file = self.camera.file_get(folder, name, gp.GP_FILE_TYPE_NORMAL)
+                return bytes(file.get_data_and_size())
+
+        return NewFile(name, fetch)
+
+    def _press(self, word: str) -> None:
+        # The widget was fetched beforehand, so nothing stands between the barrier and the wire.
+        self.button.set_value(word)
+        with _translated(f"taking '{word}'"):
+            self.camera.set_single_config("eosremoterelease", self.button)
+
+    def _widget(self, name: str) -> Any:
+        with _translated(f"reading {name}"):
+            try:
+                return self.camera.get_single_config(name)
+            except gp.GPhoto2Error as error:
+                if error.code == gp.GP_ERROR_BAD_PARAMETERS:
+                    return None
+                raise
+
+    def _value(self, name: str) -> str | None:
+        widget = self._widget(name)
+        return None if widget is None else str(widget.get_value())
+
+    def _set(self, name: str, value: str | int) -> None:
+        if (widget := self._widget(name)) is None:
+            raise RigError(f"has no setting {name}. Check that it is an EOS body with its dial on M.")
+        widget.set_value(value)
+        with _translated(f"setting {name}"):
+            self.camera.set_single_config(name, widget)
+
+    def _choose(self, name: str, wanted: object, matches: Callable[[str], bool]) -> None:
+        """Set by value among what the body offers, and read back."""
+        widget = self._widget(name)
+        if widget is not None and matches(widget.get_value()):
+            return
+        offered = [] if widget is None else list(widget.get_choices())
+        if (choice := next(filter(matches, offered), None)) is None:
+            raise RigError(f"does not offer {name} {wanted}. Choose in rig.toml from: {', '.join(offered)}.")
+        self._set(name, choice)
+        if not matches(now := self._value(name) or ""):
+            raise RigError(f"kept {name} at {now} when asked for {choice}. Set it on the body.")
+
+
+def _stops_from(choice: str, shutter_s: float) -> float:
+    try:
+        return abs(math.log2(seconds(choice) / shutter_s))
+    except ValueError:  # "bulb" and "auto"
+        return math.inf

@@ -1,0 +1,99 @@
+"""doctor, cameras and meter."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lfrig.rig.commands.common import (
+    json_option,
+    kind_option,
+    named_folder,
+    open_workspace,
+    progress_bars,
+    report,
+)
+
+
+@click.command()
+@click.option("--cameras", is_flag=True, help="Also fire 20 test shots, and print a record for a bug report.")
+@json_option
+def doctor(cameras: bool, as_json: bool) -> None:
+    """Check that this machine is ready."""
+    from lfrig.rig.doctor import examine
+
+    findings = examine(named_folder() or Path())
+    tested: dict[str, Any] = {}
+    if cameras:
+        from lfrig.rig.bench import self_test
+
+        with progress_bars() as progress:
+            tested = self_test(open_workspace(), progress=progress)
+    failed = any(finding.state == "fault" for finding in findings) or any(
+        "failed" in part for part in tested.values()
+    )
+    report(
+        as_json,
+        {"ready": not failed, "findings": list(map(asdict, findings)), "self_test": tested or None},
+        *(f"{finding.state:6}{finding.name:9}{finding.detail}" for finding in findings),
+        json.dumps(tested, indent=2) if tested else None,
+        failed=failed,
+    )
+
+
+@click.command()
+@click.option("--lf", metavar="SERIAL", help="Assign the body behind the microlens array.")
+@click.option("--hr", metavar="SERIAL", help="Assign the other body.")
+@click.option("--propose", is_flag=True, help="Tell the arms apart by a test shot.")
+@json_option
+def cameras(lf: str | None, hr: str | None, propose: bool, as_json: bool) -> None:
+    """List the connected bodies, and assign arms by serial number."""
+    from lfrig.rig import bench
+
+    workspace = open_workspace()
+    if propose:
+        arms = bench.propose_arms(workspace)
+        report(
+            as_json,
+            {"proposed": arms},
+            "{lf} shows micro-images. To accept: rig cameras --lf {lf} --hr {hr}".format(**arms),
+        )
+        return
+    if lf or hr:
+        bench.assign_arms(workspace, lf, hr)
+    bodies = bench.list_bodies(workspace.config)
+    lines = [
+        f"{body['arm'] or '--'}  {body['serial']}  {body['model']}  battery {body['battery']}  {body['port']}"
+        for body in bodies
+    ]
+    if not bodies:
+        lines = ["No body is connected. Switch both on, then see `rig doctor`."]
+    elif not all(body["arm"] for body in bodies):
+        lines.append("Assign the arms with --lf SERIAL, or let --propose find out.")
+    report(as_json, {"bodies": bodies}, *lines)
+
+
+@click.command()
+@kind_option
+@click.option("--apply", is_flag=True, help="Write the shutters to rig.toml.")
+@json_option
+def meter(kind: Any, apply: bool, as_json: bool) -> None:
+    """Suggest each arm's shutter, from the raw values of test shots."""
+    from lfrig.rig.bench import meter
+
+    workspace = open_workspace()
+    arms = meter(workspace, kind)
+    if apply:
+        workspace.configure(**{arm: {"shutter": found["shutter"]} for arm, found in arms.items()})
+    lines = [
+        "{}: shutter {shutter} s at ISO {iso} ({stops:+.1f} stops)".format(arm, **found)
+        for arm, found in arms.items()
+    ]
+    report(
+        as_json,
+        arms,
+        *lines,
+        "Written to rig.toml." if apply else "`rig meter --apply` writes these to rig.toml.",
+    )

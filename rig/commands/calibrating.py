@@ -1,0 +1,116 @@
+"""targets, calibrate, check and bind."""
+
+from pathlib import Path
+
+import click
+
+from lfrig.decode.errors import RigError
+from lfrig.rig.commands.common import PATH, json_option, open_workspace, progress_bars, report, say
+
+
+@click.command()
+@click.option(
+    "-o", "--out", type=PATH, help="A .pdf, .svg or .png file [default: board.pdf in the workspace]."
+)
+@json_option
+def targets(out: Path | None, as_json: bool) -> None:
+    """Write a printable checkerboard at true scale."""
+    from lfrig.rig.targets import write_board
+
+    workspace = open_workspace()
+    out = out or workspace.root / "board.pdf"
+    write_board(out, workspace.config.board)
+    report(as_json, {"board": out}, f"{out}: print it at 100%, and glue it to something flat")
+
+
+@click.command()
+@click.argument("ids", metavar="[OLD [NEW]]", nargs=-1)
+@click.option("--compare", is_flag=True, help="Set two calibrations side by side [default: the last two].")
+@json_option
+def calibrate(ids: tuple[str, ...], compare: bool, as_json: bool) -> None:
+    """Calibrate as far as the shots allow, and write a report."""
+    if len(ids) > 2 or (ids and not compare):
+        raise click.UsageError("Name at most two calibrations, and only with --compare.")
+    workspace = open_workspace()
+    if compare:
+        from lfrig.rig.comparing import compare_calibrations
+
+        records = workspace.calibrations()
+        if len(records) < 2:
+            raise RigError("there are fewer than two calibrations to compare.")
+        old, new = [*map(workspace.calibration, ids), *records[len(ids) - 2 :]][:2]
+        result = compare_calibrations(workspace, old, new)
+        lines = [f"{row['figure']:44}{row['old']:>22}{row['new']:>22}" for row in result["rows"]]
+        moves = [f"{name}: {value:.3f}" for name, value in result["moved"].items()]
+        report(as_json, result, f"{'':44}{old.id:>22}{new.id:>22}", *lines, *moves, f"Page: {result['page']}")
+        return
+
+    from lfrig.rig.calibrate import calibrate
+    from lfrig.rig.status import status
+
+    with progress_bars() as progress:
+        record = calibrate(workspace, progress)
+    for warning in [
+        *(f"shot {name} was left out: {reason}" for name, reason in record.rejected.items()),
+        *record.warnings,
+    ]:
+        say(f"warning: {warning}")
+    page, step = workspace.calibration_folder(record.id) / "report.html", status(workspace).next
+    report(
+        as_json,
+        record.model_dump(mode="json") | {"report": page, "next": step},
+        f"Calibration {record.id}" + (f" (lacks {' and '.join(record.missing)})" if record.missing else ""),
+        *(
+            f"  {'ok  ' if v.passed else 'POOR'}  {v.name:30}{v.value:8.3f} {v.unit:8} limit {v.limit:g}"
+            + ("" if v.passed else f". {v.remedy}")
+            for v in record.verdicts
+        ),
+        f"Report: {page}",
+        f"Next: {step}",
+    )
+
+
+@click.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Check every scene against its calibration, and say what moved and from which shot on."""
+    from lfrig.rig.checking import check_scenes
+    from lfrig.rig.status import bumps, needs_closing_shots
+
+    workspace = open_workspace()
+    with progress_bars() as progress:
+        reviewed = check_scenes(workspace, progress)
+    if needs_closing_shots(workspace.shots()):
+        say("Only a board shows a turned focus ring: end the day with a white and a board shot.")
+    found = bumps(reviewed)
+    shots = {
+        shot.name: review.model_dump(include={"calibration", "drift", "moved"}) for shot, review in reviewed
+    }
+    report(
+        as_json,
+        {"shots": shots, "bumps": found},
+        *(found or [f"All {len(reviewed)} scenes fit their calibration."]),
+        failed=bool(found),
+    )
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--calibration", metavar="ID", help="[default: the newest]")
+@json_option
+def bind(names: tuple[str, ...], calibration: str | None, as_json: bool) -> None:
+    """Bind scenes to another calibration, where they fit it (default: all that are out of tolerance)."""
+    from lfrig.rig.checking import bind
+
+    with progress_bars() as progress:
+        reviews = bind(open_workspace(), list(names), calibration, progress)
+    bound = [name for name, review in reviews.items() if not review.moved]
+    refused = {name: "; ".join(review.moved.values()) for name, review in reviews.items() if review.moved}
+    lines = [f"{name} does not fit it: {reason}" for name, reason in refused.items()]
+    report(
+        as_json,
+        {"bound": bound, "refused": refused},
+        f"Bound {len(bound)} scenes",
+        *lines,
+        failed=bool(refused),
+    )

@@ -1,0 +1,79 @@
+"""What the commands share: the workspace, JSON output, messages and progress."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lfrig.decode.progress import Progress
+
+if TYPE_CHECKING:
+    from lfrig.rig.workspace import Workspace
+
+PATH = click.Path(path_type=Path)
+POSITIVE = click.IntRange(1)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+kind_option = click.option(
+    "--as",
+    "kind",
+    type=click.Choice(["scene", "white", "dark", "board", "chart"]),
+    default="scene",
+    show_default=True,
+)
+device_option = click.option(
+    "--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present]."
+)
+
+
+def named_folder() -> Path | None:
+    """The folder given with -C."""
+    folder: Path | None = click.get_current_context().obj
+    return folder
+
+
+def open_workspace() -> "Workspace":
+    from lfrig.rig.workspace import Workspace
+
+    return Workspace(folder) if (folder := named_folder()) else Workspace.find()
+
+
+def say(message: object) -> None:
+    """Messages go to stderr, results to stdout."""
+    print(message, file=sys.stderr)
+
+
+def report(as_json: bool, data: dict[str, Any], *lines: object, failed: bool = False) -> None:
+    click.echo(
+        json.dumps(data, default=str)
+        if as_json
+        else "\n".join(str(line) for line in lines if line is not None)
+    )
+    if failed:
+        raise SystemExit(1)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on a terminal. Elsewhere, a line at each tenth, so that logs show progress too."""
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+
+    console = Console(stderr=True)
+    tasks: dict[str, Any] = {}
+    with Bars(console=console, disable=not console.is_terminal, redirect_stdout=False) as bars:
+
+        def update(label: str, done: int, total: int) -> None:
+            if console.is_terminal:
+                if label not in tasks:
+                    tasks[label] = bars.add_task(label)
+                bars.update(tasks[label], completed=done, total=total)
+            elif tasks.get(label) != (tenth := 10 * done // total) and total > 1:
+                tasks[label] = tenth
+                say(f"{label}: {done} of {total}")
+
+        yield update

@@ -1,0 +1,101 @@
+"""build-dataset, verify and preview."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from lfrig.rig.commands.common import (
+    PATH,
+    POSITIVE,
+    device_option,
+    json_option,
+    open_workspace,
+    progress_bars,
+    report,
+    say,
+)
+
+
+def _scales(ctx: click.Context, parameter: click.Parameter, text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise click.BadParameter("write whole numbers with commas between, such as 2,4") from None
+
+
+@click.command("build-dataset")
+@click.option("--out", type=PATH, metavar="DIR", help="[default: dataset in the workspace]")
+@click.option(
+    "--views", type=POSITIVE, metavar="N", help="NxN views [default: 19, or as many as fit the pitch]."
+)
+@click.option("--scales", default="2,4", callback=_scales, show_default=True, help="Of the HR images.")
+@click.option("--include-moved", is_flag=True, help="Also build pairs that were shot after the rig moved.")
+@json_option
+def build_dataset(
+    out: Path | None, views: int | None, scales: list[int], include_moved: bool, as_json: bool
+) -> None:
+    """Decode every scene into a pair of views and aligned HR images."""
+    from lfrig.rig.dataset import build_dataset
+
+    with progress_bars() as progress:
+        result = build_dataset(open_workspace(), out, views, scales, include_moved, progress)
+    manifest = result.manifest
+    for exclusion in manifest.excluded:
+        say(f"left out {exclusion.name}: {exclusion.reason}")
+    report(
+        as_json,
+        {
+            "dataset": result.folder,
+            "pairs": len(manifest.pairs),
+            "built": result.built,
+            "excluded": [e.model_dump() for e in manifest.excluded],
+        },
+        f"{result.folder}: {len(manifest.pairs)} pairs ({len(result.built)} built now, {len(manifest.excluded)} left out)",
+        failed=bool(result.failed),
+    )
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=PATH, required=False)
+@json_option
+def verify(folder: Path | None, as_json: bool) -> None:
+    """Check a dataset's files against their checksums."""
+    from lfrig.rig.dataset import verify_dataset
+
+    with progress_bars() as progress:
+        count, problems = verify_dataset(folder or open_workspace().root / "dataset", progress)
+    lines = [f"{path} {problem}" for path, problem in problems.items()]
+    summary = (
+        "Delete the changed files, then run `rig build-dataset`."
+        if problems
+        else f"All {count} pairs are intact."
+    )
+    report(as_json, {"pairs": count, "problems": problems}, *lines, summary, failed=bool(problems))
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--model",
+    metavar="M",
+    help="hlfssr, warp, mpvr or a weights file [default: hlfssr for x2 on CUDA, else warp].",
+)
+@click.option("--scale", type=click.IntRange(1, 8), default=2, show_default=True)
+@device_option
+@click.option("--open", "show", is_flag=True, help="Open the page in a browser.")
+@json_option
+def preview(
+    name: str | None, model: str | None, scale: int, device: str | None, show: bool, as_json: bool
+) -> None:
+    """Super-resolve a shot (default: the latest scene), and write a page that shows it."""
+    from lfrig.rig.preview import preview
+
+    with progress_bars() as progress:
+        done = preview(open_workspace(), name, model, scale, device, progress)
+    say(f"{done.shot}: {done.model} x{done.scale} ({done.weights}) on {done.device}")
+    for warning in done.warnings:
+        say(f"warning: {warning}")
+    report(as_json, asdict(done), done.page)
+    if show:
+        click.launch(done.page.as_uri())

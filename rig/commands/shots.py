@@ -1,0 +1,194 @@
+"""capture, import and reject."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lfrig.decode.errors import RigError
+from lfrig.rig.commands.common import (
+    POSITIVE,
+    json_option,
+    kind_option,
+    open_workspace,
+    progress_bars,
+    report,
+    say,
+)
+
+if TYPE_CHECKING:
+    from lfrig.rig.capture import Captured, Session
+    from lfrig.rig.shots import Review, Shot
+    from lfrig.rig.workspace import Workspace
+
+KEYS = "space: shoot   n: name the next   r: retake the last   x: reject the last   q: quit"
+
+
+def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, Any]:
+    """Say how a shot came out, and return that for --json."""
+    scenes = sum(other.kind == "scene" and other.usable for other in workspace.shots())
+    count = (
+        f"  ({scenes} of {workspace.config.rig.target_pairs})" if shot.kind == "scene" and shot.usable else ""
+    )
+    say(f"{shot.name}{count}" if shot.usable else f"{shot.name}: kept, but not usable: {shot.fault}")
+    for warning in [*review.warnings, *review.moved.values()]:
+        say(f"  warning: {warning}")
+    if review.moved:
+        say("  The calibration no longer holds. `rig status` says what to shoot.")
+    if review.hint:
+        say(f"  {review.hint}")
+    folder = workspace.shot_folder(shot.name)
+    return shot.model_dump(mode="json") | review.model_dump() | {"folder": folder, "usable": shot.usable}
+
+
+def _series(
+    session: "Session", kind: Any, name: str | None, count: int, interval: float
+) -> Iterator["Captured"]:
+    from lfrig.rig.workspace import free_name
+
+    began = time.monotonic()
+    for n in range(count):
+        time.sleep(max(began + n * interval - time.monotonic(), 0))
+        yield session.shoot(kind, free_name(name, session.workspace.shots()) if name and count > 1 else name)
+
+
+def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captured"]:
+    from lfrig.rig.status import needs_closing_shots
+
+    workspace, last = session.workspace, None
+    session.bodies.connect()
+    say(KEYS)
+    while (key := click.getchar().lower()) not in ("q", "", "\x1b"):
+        try:
+            if key in " \r\n":
+                last, name = session.shoot(kind, name), None
+                yield last
+            elif key == "n":
+                name = click.prompt("Name of the next shot", err=True)
+            elif key == "r" and last:
+                earlier, last = (
+                    last.shot,
+                    session.shoot(kind, retake_of=last.shot.retake_of or last.shot.name),
+                )
+                if last.shot.usable:
+                    workspace.save(earlier.changed(rejected=True))
+                yield last
+            elif key == "x" and last:
+                workspace.save(last.shot.changed(rejected=True))
+                say(f"{last.shot.name}: rejected; its files are kept")
+            else:
+                say(KEYS)
+        except RigError as error:
+            say(f"Error: {error}")
+    if needs_closing_shots(workspace.shots()):
+        say("If that ends the day, take a closing white and board shot: they show whether anything moved.")
+
+
+@click.command()
+@kind_option
+@click.option("--name", help="[default: KIND-001 and so on]")
+@click.option("--count", type=POSITIVE, help="Take this many shots.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0),
+    default=0,
+    metavar="SECONDS",
+    help="From one shot's start to the next.",
+)
+@click.option("-i", "--interactive", is_flag=True, help="A key for each shot, with both bodies kept open.")
+@click.option(
+    "--listen", is_flag=True, help="Store the shots that a wired release fires, until --count or Ctrl-C."
+)
+@json_option
+def capture(
+    kind: Any,
+    name: str | None,
+    count: int | None,
+    interval: float,
+    interactive: bool,
+    listen: bool,
+    as_json: bool,
+) -> None:
+    """Take one synchronized shot, or many."""
+    from lfrig.rig.capture import Session
+
+    if interactive and listen:
+        raise click.UsageError("Choose --interactive or --listen, not both.")
+    workspace, shots = open_workspace(), []
+    with Session(workspace) as session:
+        if listen:
+            say("Waiting for the wired release. Ctrl-C stops.")
+        taken = (
+            session.listen(kind, name)
+            if listen
+            else _by_key(session, kind, name)
+            if interactive
+            else _series(session, kind, name, count or 1, interval)
+        )
+        try:
+            for done in islice(taken, count):
+                shots.append(_told(workspace, done.shot, done.review))
+        except KeyboardInterrupt:
+            if not (listen or interactive):
+                raise
+    report(
+        as_json,
+        {"shots": shots},
+        *(shot["folder"] for shot in shots),
+        failed=not all(shot["usable"] for shot in shots),
+    )
+
+
+@click.command("import")
+@kind_option
+@click.option(
+    "--lf", required=True, type=click.Path(path_type=Path), help="The lf arm's file, or a folder of them."
+)
+@click.option("--hr", required=True, type=click.Path(path_type=Path), help="The same for the hr arm.")
+@click.option("--name", help="The shot's name, or the stem of the names for folders.")
+@json_option
+def import_(kind: Any, lf: Path, hr: Path, name: str | None, as_json: bool) -> None:
+    """Add shots from files. Two card dumps are paired by time and content."""
+    from lfrig.rig.importing import import_shots
+
+    workspace = open_workspace()
+    with progress_bars() as progress:
+        result = import_shots(workspace, kind, lf, hr, name, progress)
+    shots = [_told(workspace, shot, review) for shot, review in result.added]
+    for path in result.unpaired:
+        say(f"warning: {path} has no partner, so it was not imported")
+    for failure in result.failed:
+        say(f"Error: {failure}")
+    report(
+        as_json,
+        {
+            "shots": shots,
+            "already_there": result.already_there,
+            "unpaired": result.unpaired,
+            "failed": result.failed,
+        },
+        f"Imported {len(shots)}"
+        + (f"; {len(result.already_there)} already there" if result.already_there else ""),
+        failed=bool(result.failed),
+    )
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True)
+@click.option("--undo", is_flag=True, help="Take them back.")
+@json_option
+def reject(names: tuple[str, ...], undo: bool, as_json: bool) -> None:
+    """Keep shots out of calibrations and datasets. Nothing is deleted."""
+    workspace = open_workspace()
+    with workspace.writing():
+        shots = [
+            workspace.save(shot.changed(rejected=not undo)).name for shot in list(map(workspace.shot, names))
+        ]
+    report(
+        as_json,
+        {"restored" if undo else "rejected": shots},
+        f"{'Restored' if undo else 'Rejected'} {', '.join(shots)}",
+    )

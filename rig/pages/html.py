@@ -1,0 +1,53 @@
+"""Templates, and pictures to embed in them."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from lfrig.decode.arrays import Array, linear_to_display
+from lfrig.decode.images import encode_jpeg
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, undefined=StrictUndefined
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def data_url(data: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def picture(linear: Array) -> str:
+    return data_url(encode_jpeg(linear_to_display(linear)), "jpeg")
+
+
+def figures(tree: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """A calibration's summary as one flat table of text."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ", ".join(map(text, value))
+        return (
+            f"{value:.4g}"
+            if isinstance(value, float)
+            else {True: "yes", False: "no"}[value]
+            if isinstance(value, bool)
+            else "unknown"
+            if value is None
+            else str(value)
+        )
+
+    rows = {}
+    for name, value in tree.items():
+        if isinstance(value, dict) and "sigma" in value:
+            rows[prefix + name] = f"{value['value']:.5g} \N{PLUS-MINUS SIGN} {value['sigma']:.2g}"
+        elif isinstance(value, dict):
+            rows |= figures(value, prefix if name == "parameters" else f"{prefix}{name}.")
+        else:
+            rows[prefix + name] = text(value)
+    return rows

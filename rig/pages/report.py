@@ -1,0 +1,168 @@
+"""The calibration report."""
+
+import io
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lfrig.calibration.chart_reference import PATCH_NAMES, delta_e
+from lfrig.calibration.procedure import Outcome
+from lfrig.calibration.sighting import pixel_corners
+from lfrig.decode.arrays import Array, linear_to_display
+from lfrig.decode.frame import Frame
+from lfrig.decode.lenslet import LensletCamera
+from lfrig.decode.lightfield import view_steps
+from lfrig.rig.pages.html import data_url, figures, picture, render
+from lfrig.rig.shots import CalibrationRecord
+
+
+def report_page(record: CalibrationRecord, outcome: Outcome) -> str:
+    return render(
+        "report.html",
+        record=record,
+        figures=figures(record.summary),
+        lattice=_lattice_plots(outcome),
+        geometry=list(_geometry_plots(outcome)),
+        patches=_patches(outcome),
+        arms=_arms(outcome),
+    )
+
+
+def _png(figure: Figure) -> str:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=100)
+    return data_url(file.getvalue(), "png")
+
+
+def _field(axes: Axes, points: Array, errors: Array, size: tuple[int, int], unit: str) -> None:
+    """Errors averaged in cells: noise cancels, and what the model misses remains."""
+    cell = np.clip((points / size * (18, 12)).astype(int), 0, (17, 11)) @ [1, 18]
+    counts = np.bincount(cell)
+    x, y, u, v = (
+        np.bincount(cell, column)[counts > 0] / counts[counts > 0] for column in np.c_[points, errors].T
+    )
+    longest = max(float(np.hypot(u, v).max()), 1e-6)
+    axes.quiver(
+        x, y, u, v, angles="xy", scale_units="xy", scale=longest * 16 / size[0], color="#c2410c", width=0.004
+    )
+    axes.set(
+        xlim=(0, size[0]),
+        ylim=(size[1], 0),
+        aspect="equal",
+        xlabel=f"the longest arrow is {longest:.3f} {unit}",
+    )
+
+
+def _lattice_plots(outcome: Outcome) -> list[tuple[str, str]]:
+    camera = outcome.calibration.lf
+    residuals = Figure(figsize=(5.6, 4), layout="constrained")
+    _field(
+        residuals.subplots(),
+        camera.lattice.errors[:, :2],
+        camera.lattice.errors[:, 2:],
+        camera.response.size,
+        "px",
+    )
+    pupil = Figure(figsize=(5.6, 4), layout="constrained")
+    axes, steps = pupil.subplots(), view_steps(camera.lattice.max_views)
+    reach = len(steps) / 2
+    pupil.colorbar(
+        axes.imshow(
+            camera.white_at(steps) / camera.centre_white,
+            "gray",
+            vmin=0,
+            extent=(-reach, reach, reach, -reach),
+        )
+    )
+    axes.plot(*steps[~camera.valid_views(steps)].T, "x", color="#ef4444", markersize=4)
+    axes.set(xlabel="u, view steps", ylabel="v")
+    return [
+        ("Fitted centres on the white frame: two corners, the middle, two corners", _overlay(camera)),
+        ("Held-out lattice error over the sensor", _png(residuals)),
+        ("Brightness of each view; crosses mark views outside the pupil", _png(pupil)),
+    ]
+
+
+def _overlay(camera: LensletCamera) -> str:
+    white, centres = Frame(camera.response.white, camera.response.pattern), camera.lattice.centres
+    figure, reach = Figure(figsize=(11.4, 2.4), layout="constrained"), 2 * camera.lattice.pitch_px
+    low, high = centres.min(0), centres.max(0)
+    for axes, share in zip(figure.subplots(1, 5), [(0, 0), (1, 0), (0.5, 0.5), (0, 1), (1, 1)], strict=True):
+        middle = centres[
+            np.argmin(np.linalg.norm(centres - (low + reach / 2 + (high - low - reach) * share), axis=1))
+        ]
+        (left, top), (right, bottom) = middle - reach, middle + reach
+        points = np.stack(np.meshgrid(np.linspace(left, right, 160), np.linspace(top, bottom, 160)), -1)
+        axes.imshow(white.sample(points), "gray", vmin=0, extent=(left, right, bottom, top))
+        axes.plot(*centres[np.abs(centres - middle).max(1) < reach * 0.95].T, "+", color="#ef4444")
+        axes.set(xticks=[], yticks=[], xlabel="x {:.0f}, y {:.0f}".format(*middle))
+    return _png(figure)
+
+
+def _geometry_plots(outcome: Outcome) -> Iterator[tuple[str, str]]:
+    if (fit := outcome.alignment) is None:
+        return
+    size = (outcome.grid.width, outcome.grid.height)
+    figure = Figure(figsize=(5.6, 4), layout="constrained")
+    _field(figure.subplots(), fit.points, fit.errors_px, size, "view px")
+    yield "Held-out alignment error over the view", _png(figure)
+    if fit.boards:
+        figure = Figure(figsize=(5.6, 4), layout="constrained")
+        axes = figure.subplots()
+        for board in fit.boards:
+            outline = cv2.convexHull(board.corners.astype(np.float32)).reshape(-1, 2)
+            axes.fill(*outline.T, alpha=0.12)
+            axes.plot(*board.corners.T, ".", markersize=3)
+        axes.set(xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal", xlabel="view px")
+        yield f"Coverage of the {len(fit.boards)} boards", _png(figure)
+    if outcome.bundle:
+        figure = Figure(figsize=(11.4, 2.4), layout="constrained")
+        axes = figure.subplots()
+        depths = [pose[5] for pose in outcome.bundle.poses.values()]
+        axes.plot(depths, list(outcome.bundle.held_out_px.values()), "o")
+        for depth, (name, error) in zip(depths, outcome.bundle.held_out_px.items(), strict=True):
+            axes.annotate(
+                name,
+                (depth, error),
+                (0, 5),
+                textcoords="offset points",
+                fontsize=7,
+                ha="center",
+                parse_math=False,
+            )
+        axes.set(
+            xlabel="distance, mm", ylabel="view px", ylim=(0, 1.4 * max(outcome.bundle.held_out_px.values()))
+        )
+        yield "Each board's corner error, with that board left out of the fit", _png(figure)
+
+
+def _patches(outcome: Outcome) -> list[dict[str, object]]:
+    if (chart := outcome.chart) is None:
+        return []
+    columns = [chart.lf.before, chart.lf.after, chart.reference, chart.hr.after, chart.hr.before]
+    shades = linear_to_display(np.nan_to_num(np.stack(columns, 1)))
+    errors = delta_e(chart.lf.after, chart.reference)
+    return [
+        {
+            "name": name,
+            "shades": ["#" + bytes(rgb).hex() for rgb in row],
+            "note": chart.check.left_out.get(name, f"{error:.1f}"),
+        }
+        for name, row, error in zip(PATCH_NAMES, shades, errors, strict=True)
+    ]
+
+
+def _arms(outcome: Outcome) -> list[tuple[str, str]]:
+    if outcome.example is None or outcome.alignment is None:
+        return []
+    view = np.nan_to_num(outcome.example.view, nan=1)
+    hr = outcome.example.hr.as_view(outcome.alignment.alignment.hr_from_view(pixel_corners(view.shape)))
+    hr = np.nan_to_num(hr * np.median(view) / np.nanmedian(hr))
+    return [
+        (f"The central view of {outcome.example.name} (green channel)", picture(view[..., None])),
+        ("The hr arm, aligned and reduced", picture(hr[..., None])),
+        ("Both: misalignment would show as green and magenta fringes", picture(np.dstack([view, hr, view]))),
+    ]

@@ -1,0 +1,95 @@
+"""`rig preview`: super-resolve a shot, and write a page to look at it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from lfrig.decode.disparity import local_disparity
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.files import write_text
+from lfrig.decode.lightfield import widest_stride
+from lfrig.decode.progress import Progress, quiet
+from lfrig.rig.dataset import complete_calibration, make_pair
+from lfrig.rig.pages.preview import preview_page
+from lfrig.rig.status import problem_of, status
+from lfrig.rig.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Preview:
+    page: Path
+    shot: str
+    model: str
+    weights: str
+    scale: int
+    device: str
+    warnings: list[str]
+
+
+def preview(
+    workspace: Workspace,
+    name: str | None = None,
+    model: str | None = None,
+    scale: int = 2,
+    device: str | None = None,
+    progress: Progress = quiet,
+) -> Preview:
+    """Of the latest scene by default. The model defaults to HLFSSR for x2 on CUDA, and to `warp` otherwise.
+
+    Weights that `rig train` left in the workspace stand in for the bundled ones of their name.
+    """
+    scenes = (
+        [workspace.shot(name)]
+        if name
+        else [shot for shot in workspace.shots() if shot.kind == "scene" and shot.usable]
+    )
+    if not scenes:
+        raise RigError(f"there is no scene to preview. Next: {status(workspace).next}.")
+    shot = scenes[-1]
+    with about(f"shot {shot.name}"), ThreadPoolExecutor(1) as pool:
+        if problem := problem_of(shot.changed(rejected=False)):
+            raise RigError(problem)
+        # Decoding goes on while torch loads.
+        decoding = pool.submit(
+            make_pair,
+            workspace,
+            shot,
+            complete_calibration(shot, workspace.calibrations()),
+            None,
+            [scale],
+            True,
+        )
+        from lfrig.sr.inference import super_resolve
+        from lfrig.sr.models import choose_device, load_model, read_weights
+
+        def own(name: str) -> Path | None:
+            path = workspace.root / "weights" / f"{name}.safetensors"
+            return path if path.is_file() and scale in read_weights(path)[0].scales else None
+
+        if model is None:
+            hlfssr = (scale == 2 and choose_device(device).type == "cuda") or (
+                own("hlfssr") and not own("warp")
+            )
+            model = "hlfssr" if hlfssr else "warp"
+        weights = own(model) or model
+        loaded = load_model(weights, scale, device)
+        pair = decoding.result()
+
+    views = loaded.network.views or 3
+    stride = widest_stride(pair.lf.valid_views, views)
+    captured = pair.lf.select(views, stride)
+    result = super_resolve(pair.lf.thinned(views, stride), pair.hr[scale].pixels, loaded, progress)
+    bicubic = super_resolve(captured, None, load_model("bicubic", scale, "cpu"))
+    warnings = list(pair.lf.geometry["moved"].values())
+    done = Preview(
+        workspace.root / "previews" / f"{shot.name}.html",
+        shot.name,
+        loaded.network.name,
+        "bundled" if weights == loaded.network.name else Path(weights).name,
+        scale,
+        str(loaded.device),
+        warnings,
+    )
+    disparity = local_disparity(pair.lf) * stride * scale
+    write_text(done.page, preview_page(asdict(done), bicubic, result, disparity))
+    return done

@@ -1,0 +1,194 @@
+"""Judge each shot as it lands, while its target is still in place."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+import cv2
+import numpy as np
+
+from lfrig.calibration import quality
+from lfrig.calibration.board import find_board_in_views
+from lfrig.calibration.chart_step import fit_chart
+from lfrig.calibration.coaching import describe_pose, next_pose
+from lfrig.calibration.drift import Drift, arms_drift, focus_drift, micro_image_drift
+from lfrig.calibration.flat import require_sound_dark, require_sound_white
+from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
+from lfrig.calibration.sighting import Sighting, green_views, hr_picture
+from lfrig.calibration.spectrum import NO_LATTICE
+from lfrig.decode.arrays import linear_to_display
+from lfrig.decode.calibration import Calibration
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.files import write_bytes
+from lfrig.decode.images import encode_jpeg
+from lfrig.rig.calibrate import board_of, chart_settings_of
+from lfrig.rig.config import ARMS
+from lfrig.rig.shots import Review, Shot
+from lfrig.rig.stored import Frames, load_calibration, load_frames
+from lfrig.rig.workspace import Workspace, calibration_for
+
+CLIPPED_WARNING, DIM_WARNING = 0.005, 0.15
+THUMBNAIL_PX = 240
+DRIFT_VIEWS = 11  # all that the inner view and the disparity use
+SWAPPED = "the arms are swapped: the hr file shows micro-images and the lf file does not."
+
+
+def arms_are_swapped(frames: Frames) -> bool:
+    return not quality.has_lattice(frames["lf"]) and quality.has_lattice(frames["hr"])
+
+
+def review_shot(
+    workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequence[str] = ()
+) -> tuple[Shot, Review]:
+    """Store the review and a thumbnail of the newest shot.
+
+    A shot that cannot serve gets its fault. A calibration shot that shows the rig moved starts a new setup.
+    """
+    with workspace.writing():
+        _write_thumbnail(workspace, shot, frames)
+        try:
+            review = _judge(workspace, shot, frames)
+        except RigError as error:
+            shot, review = workspace.save(shot.changed(fault=str(error))), Review()
+        review = review.model_copy(update={"warnings": [*warnings, *review.warnings]})
+        if review.moved and shot.kind != "scene":
+            shot = workspace.save(shot.changed(setup=shot.setup + 1))
+        review.write(workspace.shot_folder(shot.name) / "review.json")
+    return shot, review
+
+
+def checked(
+    workspace: Workspace, shot: Shot, id: str, calibration: Calibration, frames: Frames | None = None
+) -> Review:
+    """A scene's review, with its drift measured against that calibration. It is measured once and kept."""
+    review = workspace.review_of(shot) or Review()
+    if review.calibration != id:
+        drift = _drift(frames or load_frames(workspace, shot), calibration)
+        review = review.model_copy(update={"calibration": id, "drift": asdict(drift), "moved": drift.moved})
+        review.write(workspace.shot_folder(shot.name) / "review.json")
+    return review
+
+
+def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
+    if shot.kind == "dark":
+        for arm in ARMS:
+            with about(f"the {arm} frame"):
+                require_sound_dark(frames[arm])
+        return Review()
+    if arms_are_swapped(frames):
+        raise RigError(f"{SWAPPED} Run `rig cameras --propose`.")
+    if shot.kind == "white":
+        for arm in ARMS:
+            with about(f"the {arm} frame"):
+                require_sound_white(frames[arm])
+        if not quality.has_lattice(frames["lf"]):
+            raise RigError(f"the lf frame: {NO_LATTICE}")
+
+    warnings = _exposure_warnings(frames) + (_picture_warnings(frames) if shot.kind != "white" else [])
+    record = calibration_for(shot, workspace.calibrations())
+    earlier = [
+        other for other in workspace.shots() if other.setup == shot.setup and other.usable and other != shot
+    ]
+    calibration = load_calibration(workspace, record) if record else _from_white(workspace, shot, earlier)
+    if calibration is None:
+        return Review(warnings=warnings)
+
+    response = calibration.lf.response
+    if shot.kind == "white" and (frames["lf"].pattern, frames["lf"].size) != (
+        response.pattern,
+        response.size,
+    ):
+        return Review(warnings=warnings, moved={"lattice": "the lf camera or its file format changed"})
+    drift, pose, hint = _drift(frames, calibration, arms=shot.kind in ("scene", "board")), None, None
+    if shot.kind == "chart" and not drift.moved:
+        fit = fit_chart(
+            shot.name, frames.__getitem__, calibration.lf, calibration.hr, chart_settings_of(workspace)
+        )
+        warnings += [f"patch {patch} is left out: {reason}" for patch, reason in fit.check.left_out.items()]
+    if shot.kind == "board" and not drift.moved:
+        try:
+            green = green_views(
+                frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views)
+            )
+            board = find_board_in_views(shot.name, green, calibration.lf, board_of(workspace))
+            pose = describe_pose(board, (calibration.lf.grid.width, calibration.lf.grid.height))
+            reviews = (workspace.review_of(other) for other in earlier if other.kind == "board")
+            hint = next_pose(
+                [*(review.board_pose for review in reviews if review and review.board_pose), pose]
+            )
+            drift = replace(
+                drift, focus=calibration.intrinsics and focus_drift(board, calibration.intrinsics)
+            )
+        except RigError as error:
+            warnings.append(str(error))
+    id = record.id if record else None
+    return Review(
+        calibration=id, warnings=warnings, drift=asdict(drift), moved=drift.moved, board_pose=pose, hint=hint
+    )
+
+
+def _from_white(workspace: Workspace, shot: Shot, earlier: list[Shot]) -> Calibration | None:
+    """Before the first `rig calibrate`, a white and a dark shot are enough to judge the other targets."""
+
+    def newest(kind: str) -> list[Source]:
+        shots = [other for other in earlier if other.kind == kind][-1:]
+        return [Source(other.name, load_frames(workspace, other).__getitem__) for other in shots]
+
+    key = (
+        workspace.root,
+        *(other.files["lf"].sha256 for other in earlier if other.kind in ("white", "dark")),
+    )
+    if shot.kind != "scene" and key not in _provisional and (whites := newest("white")):
+        _provisional.clear()
+        with suppress(RigError):  # `rig calibrate` reports it, against the shot that is at fault
+            _provisional[key] = calibrate_rig(
+                Inputs(whites, newest("dark"), lf_up=workspace.config.rig.lf_up)
+            ).calibration
+    return _provisional.get(key) if shot.kind != "scene" else None
+
+
+_provisional: dict[tuple[object, ...], Calibration] = {}
+
+
+def _drift(frames: Frames, calibration: Calibration, arms: bool = True) -> Drift:
+    with about("the lf frame"):
+        drift = micro_image_drift(frames["lf"], calibration.lf)
+    if not arms or calibration.alignment is None or "lattice" in drift.moved:
+        return drift
+    green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
+    with about("the hr frame"):
+        picture = hr_picture(frames["hr"], calibration.hr.response, calibration.lf.grid)
+    return replace(drift, arms_px=arms_drift(Sighting.of("", green, picture), calibration.alignment))
+
+
+def _exposure_warnings(frames: Frames) -> list[str]:
+    warnings = []
+    for arm, frame in frames.items():
+        if (share := quality.clipped_share(frame)) > CLIPPED_WARNING:
+            warnings.append(f"the {arm} frame is clipped in {share:.1%} of its pixels; shorten its shutter")
+        elif (level := quality.highlight_level(frame)) < DIM_WARNING:
+            warnings.append(f"the {arm} frame is underexposed (highlights at {level:.0%}); see `rig meter`")
+    return warnings
+
+
+def _picture_warnings(frames: Frames) -> list[str]:
+    warnings = []
+    if smear := quality.shake_px(frames["hr"]):
+        warnings.append(f"the hr frame looks shaken by about {smear:.0f} px; try live_view in rig.toml")
+    lf, hr = (quality.sketch(frames[arm]) for arm in ARMS)
+    if not quality.is_featureless(lf) and quality.best_pose(lf, hr)[0] < quality.SAME_SCENE:
+        warnings.append("the arms do not seem to show the same scene")
+    return warnings
+
+
+def _write_thumbnail(workspace: Workspace, shot: Shot, frames: Frames) -> None:
+    """Both raws side by side, as they lie on the sensors, roughly white-balanced."""
+    panels = []
+    for frame in frames.values():
+        # Averaging down in two steps keeps the micro-images from beating with the thumbnail's pixels.
+        width = max(round(THUMBNAIL_PX * frame.size[0] / frame.size[1]), 1)
+        small = cv2.pyrDown(cv2.GaussianBlur(frame.reduced((2 * width, 2 * THUMBNAIL_PX)), (0, 0), 1.5))
+        small = np.atleast_3d(small) * np.ones(3, np.float32)
+        means = np.maximum(small.mean((0, 1)), 1e-4)
+        panels.append(linear_to_display(small * means.max() / means / frame.clip_level))
+    write_bytes(workspace.shot_folder(shot.name) / "thumbnail.jpg", encode_jpeg(np.hstack(panels), 85))
