@@ -22,6 +22,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.geometry import fit_affine
 
 LEAST_POSES = 3
+WORST_SIGMA = 0.1  # as a share of the value; beyond it, millimetres would be guesses
 PINHOLE = ["focal_px", "centre_x_px", "centre_y_px", "radial_1", "radial_2"]
 LIGHT_FIELD = ["baseline_mm", "focus_mm"]
 HR_MAP = ["hr_xx", "hr_xy", "hr_x", "hr_yx", "hr_yy", "hr_y", "hr_tilt_x", "hr_tilt_y", "hr_radial"]
@@ -97,6 +98,12 @@ def adjust(boards: Sequence[BoardView], size: tuple[int, int]) -> BundleFit:
         rays_mm.append(misses[board.name] * points[:, 2].mean() / model["focal_px"])
     # The jackknife also feels errors that a whole pose shares; the larger of the two is stated.
     sigmas = np.sqrt(np.maximum(variance, np.var(changes, axis=0) * (len(boards) - 1)))
+
+    scales = [problem.names.index(name) for name in ["focal_px", *LIGHT_FIELD] if name in problem.names]
+    if not (sigmas[scales] < WORST_SIGMA * x[scales]).all():
+        raise RigError(
+            "the boards do not pin down depth. Hold some nearer and some farther, tilted by about 25 degrees."
+        )
 
     poses = x[count:].reshape(-1, 6)
     intrinsics = Intrinsics(

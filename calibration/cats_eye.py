@@ -81,7 +81,7 @@ def phase_pull(grey: Array, basis_px: Array, places: Array) -> Array:
     def shapes(harmonics: Array) -> Array:
         """The harmonics about the centre that the fundamentals give: shape, free of position."""
         centred = harmonics * np.exp(-1j * np.angle(harmonics[:, :2]) @ orders.T)
-        return np.c_[centred.real, centred.imag]
+        return np.hstack([centred.real, centred.imag])
 
     measured = shapes(np.stack(local, 1) / mean.real[:, None])
     change = np.median(np.linalg.norm(measured - np.median(measured, 0), axis=1))
@@ -91,9 +91,8 @@ def phase_pull(grey: Array, basis_px: Array, places: Array) -> Array:
 
     def misses(parameters: Array) -> Array:
         # The last parameter is contrast, which stray light and an unknown black level lower.
-        return (
-            parameters[-1] * shapes(CatsEye(*parameters[:-1]).harmonics(unit(probes[lit]), waves)) - measured
-        ).ravel()
+        modelled = shapes(CatsEye(*parameters[:-1]).harmonics(unit(probes[lit]), waves))
+        return np.ravel(parameters[-1] * modelled - measured)
 
     bounds = ([0.2, 0, 0, -3, -1, -1, 0.1], [0.7, 2, 0.3, 3, 1, 1, 1.2])
     fits = [

@@ -131,7 +131,7 @@ def _bent(source: Array, target: Array, query: Array) -> Array:
 
     def terms(points: Array) -> Array:
         x, y = (points - source.mean(0)).T
-        return np.c_[np.ones_like(x), x, y, x * x, x * y, y * y]
+        return np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])
 
     damping = np.diag([0, 0, 0, 1, 1, 1])
     solution = np.linalg.lstsq(np.vstack([terms(source), damping]), np.vstack([target, np.zeros((6, 2))]))[0]

@@ -15,7 +15,7 @@ from lfrig.calibration.flat import hr_camera, lenslet_camera, mean_frame, measur
 from lfrig.calibration.sighting import Sighting, green_views, hr_picture, pixel_corners
 from lfrig.calibration.tracking import guess_affine
 from lfrig.decode.arrays import Array
-from lfrig.decode.calibration import Calibration
+from lfrig.decode.calibration import Calibration, ColourCheck
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.frame import Frame
 from lfrig.decode.geometry import ViewGrid, fit_affine
@@ -107,6 +107,7 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
             break
         except RigError as error:
             rejected[source.name] = str(error)
+    check: ColourCheck | None
     if chart is not None:
         mirrored, check, colours = chart.lf_mirrored, chart.check, (chart.lf.matrix, chart.hr.matrix)
     elif rejected:
@@ -115,9 +116,8 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
         mirrored, check, colours = earlier.lf_mirrored, earlier.colour, (earlier.lf.colour, earlier.hr.colour)
     else:
         # Pairs have three channels, even from a mono rig.
-        lf, hr = (
-            replace(arm, colour=arm.colour * np.ones((3, 1))) for arm in (calibration.lf, calibration.hr)
-        )
+        lf = replace(calibration.lf, colour=calibration.lf.colour * np.ones((3, 1)))
+        hr = replace(calibration.hr, colour=calibration.hr.colour * np.ones((3, 1)))
         return replace(outcome, calibration=replace(calibration, lf=lf, hr=hr))
 
     grid = outcome.grid.turned(np.diag([-1 if mirrored else 1, 1]))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from lfrig.decode.arrays import Array, linear_to_srgb
+from lfrig.decode.disparity import local_disparity
 from lfrig.decode.errors import RigError
 from lfrig.decode.kernels import in_bands, kernel
 from lfrig.decode.lightfield import LightField, view_steps, widest_stride
@@ -14,6 +15,7 @@ from lfrig.decode.progress import Progress, quiet, track
 PLANE_PX, MOST_PLANES, SEARCH_PX = 0.2, 96, 32  # as shifts of the outermost view
 MOST_SIDE = 5
 REACH = 4
+SLOPES_HOLD_PX = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,16 @@ def estimate_depth(lf: LightField, progress: Progress = quiet) -> DepthMap:
 
     low, high = _range(centre, views, offsets)
     planes = np.linspace(low, high, min(int((high - low) / PLANE_PX) + 1, MOST_PLANES))
-    costs = np.stack([_costs(centre, views, offsets, d) for d in track(planes, "Sweeping", progress)], -1)
+    costs = np.stack(
+        [_costs(centre, views, offsets, d) for d in track(planes.tolist(), "Sweeping", progress)], -1
+    )
     shift, confidence = _best(costs, centre, planes)
-    return DepthMap(cv2.medianBlur(shift, 3) / (side // 2 * stride), confidence)
+    disparity = cv2.medianBlur(shift, 3) / (side // 2 * stride)
+    if lf.is_dense:
+        # Under a pixel of parallax, aliasing draws a sweep toward zero. Slopes do not suffer that.
+        slopes = local_disparity(lf, 1.5)
+        disparity = np.where(np.isfinite(slopes) & (np.abs(disparity) < SLOPES_HOLD_PX), slopes, disparity)
+    return DepthMap(disparity, confidence)
 
 
 def shifted(image: Array, shift: Array) -> Array:

@@ -18,7 +18,7 @@ LEAST_SHARE = np.float32(0.02)  # a micro-image's edge can cut off nearly all th
 
 
 @inlined
-def develop(work: Array, count: int, dimmest: float, matrix: Array, out: Array, flags: Array) -> None:
+def develop(work: Array, count: int, dimmest: np.float32, matrix: Array, out: Array, flags: Array) -> None:
     """Divide signal by white, apply `matrix`, and write `count` samples to the flat `out` and `flags`.
 
     `matrix` has 1 column for mono, 3 for RGB, or 6 for R, G, B, sqrt(RG), sqrt(GB), sqrt(RB).

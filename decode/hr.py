@@ -64,12 +64,12 @@ def resample_hr(frame: Frame, camera: HrCamera, points: Array) -> HrImage:
 
 
 @inlined
-def _cubic(distance: float) -> float:
+def _cubic(distance: np.float32) -> np.float32:
     """Keys' kernel with a = -1/2, as in MATLAB's imresize."""
-    t = min(abs(distance), np.float32(2))
+    t = abs(distance) if abs(distance) < np.float32(2) else np.float32(2)
     inner = (np.float32(1.5) * t - np.float32(2.5)) * t * t + ONE
     outer = ((np.float32(2.5) - np.float32(0.5) * t) * t - np.float32(4)) * t + np.float32(2)
-    return inner if t < ONE else outer  # type: ignore[return-value]
+    return inner if t < ONE else outer
 
 
 @kernel

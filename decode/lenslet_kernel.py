@@ -17,7 +17,7 @@ LANES = 128
 
 @inlined
 def _blend(
-    into: Array, first: Array, second: Array, third: Array, places: Array, shift: float, keep: float
+    into: Array, first: Array, second: Array, third: Array, places: Array, shift: np.float32, keep: np.float32
 ) -> None:
     """into = keep * into + the value at `places + shift`, which lies in [0, 2) along three samples."""
     for n in range(len(into)):
@@ -33,7 +33,7 @@ def sample_lenslets(
     start: int,
     stop: int,
     frame: tuple[Array, Array, Array, int, float],
-    response: tuple[Array, Array, float],
+    response: tuple[Array, Array, np.float32],
     centres: Array,
     angles: tuple[Array, Array, Array],
     walls: Array,

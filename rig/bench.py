@@ -148,7 +148,8 @@ def self_test(workspace: Workspace, shots: int = 10, progress: Progress = quiet)
             settings = config.model_copy(
                 update={"capture": config.capture.model_copy(update={"live_view": live_view})}
             )
-            skews, times = [], []
+            skews: list[float] = []
+            times: list[float] = []
             try:
                 for _ in track(range(shots), f"Test shots, {mode}", progress):
                     began = time.monotonic()

@@ -123,7 +123,7 @@ def _calibrate_setup(
     outcome = calibrate_rig(
         Inputs(
             **sources,
-            earlier=earlier and load_calibration(workspace, earlier),
+            earlier=load_calibration(workspace, earlier) if earlier else None,
             lf_up=workspace.config.rig.lf_up,
             board=board_of(workspace),
             chart=chart,

@@ -117,7 +117,7 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
                 [*(review.board_pose for review in reviews if review and review.board_pose), pose]
             )
             drift = replace(
-                drift, focus=calibration.intrinsics and focus_drift(board, calibration.intrinsics)
+                drift, focus=focus_drift(board, calibration.intrinsics) if calibration.intrinsics else None
             )
         except RigError as error:
             warnings.append(str(error))

@@ -23,9 +23,9 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
             "lf_mirrored": calibration.lf_mirrored,
         },
         "hot_pixels": {
-            name: len(arm.response.dark.hot)
-            for name, arm in [("lf", lf), ("hr", calibration.hr)]
-            if arm.response.dark
+            arm: len(dark.hot)
+            for arm, dark in [("lf", lf.response.dark), ("hr", calibration.hr.response.dark)]
+            if dark
         },
         "colour": calibration.colour and asdict(calibration.colour),
         "intrinsics": calibration.intrinsics and asdict(calibration.intrinsics),

@@ -35,7 +35,8 @@ def evaluate(
     )
     views = views or network.views or (5 if protocol == "mpvr" else 3)
     scored = torch.flatten if protocol == "mpvr" else side_views
-    pairs, lpips, scenes = pair_files(folder), _lpips(), {}
+    pairs, lpips = pair_files(folder), _lpips()
+    scenes: dict[str, dict[str, Any]] = {}
     for path in track(pairs or scenes_under(folder), "Scoring", progress):
         if pairs:
             lr, hr, _, truth = (

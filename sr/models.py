@@ -48,6 +48,7 @@ def load_model(name: str | Path = "hlfssr", scale: int | None = None, device: st
     if scale is not None and not 1 <= scale <= MAX_SCALE:
         raise RigError(f"the scale must lie between 1 and {MAX_SCALE}.")
     network: Network
+    card: dict[str, Any]
     if name == "bicubic":
         network, card = Bicubic(scale or 2), {}
     else:

@@ -15,6 +15,8 @@ from lfrig.decode.raw import read_frame
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
+from lfrig.sr.scenes.prints import poster
+from lfrig.sr.scenes.shapes import Scene, card, turn
 
 SMALL = (1800, 1200)
 UP_EDGES = ["top", "right", "bottom", "left"]
@@ -85,3 +87,9 @@ def alignment_error_px(rig, calibration):
 def psnr(image, truth):
     """After one common gain: a pair's brightness follows the exposure."""
     return float(-10 * np.log10(np.mean((image * truth.mean() / image.mean() - truth) ** 2)))
+
+
+def textured_plane(distance_mm):
+    return Scene(
+        (card(poster(np.random.default_rng(3), 240, 180), (240, 180), np.array([0, 0, distance_mm]), turn()),)
+    )

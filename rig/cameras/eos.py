@@ -2,6 +2,7 @@
 
 import locale
 import math
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -122,14 +123,16 @@ class EosBody:
         self._choose("drivemode", capture.drive, lambda choice: choice.casefold() == capture.drive.casefold())
 
         with _translated("checking the card"):
-            # With no card the driver falls back to RAM without a word.
-            if capture.target == "card" and not len(self.camera.get_storageinfo()):
-                raise RigError('has no card. Insert one, or set target = "ram" in rig.toml.')
+            stores = [name for name, _ in self.camera.folder_list_folders("/") if name.startswith("store_")]
+        # With no card the driver falls back to RAM without a word. An empty slot's id ends in 0000, and the
+        # driver lists the slots only on opening, so the body has to be opened afresh.
+        if capture.target == "card" and all(store.endswith("0000") for store in stores):
+            raise CameraLost('has no card. Insert one, or set target = "ram" in rig.toml.')
         if self.target != capture.target:  # the host remembers this between runs, so it is always sent once
             self._set("capturetarget", "Memory card" if capture.target == "card" else "Internal RAM")
             self.target = capture.target
         if self._value("availableshots") == "0":
-            raise RigError("has a full card. Empty it or change it.")
+            raise RigError("has a full card, or none. Change it.")
         if self.live_view != capture.live_view:
             self._set("viewfinder", int(capture.live_view))
             self.live_view = capture.live_view
@@ -161,8 +164,12 @@ class EosBody:
         with suppress(RigError):
             if self.live_view:
                 self._set("viewfinder", 0)
+        # Closing a network body also closes file descriptor 0 (ptpip.c closes a socket that it never opened).
+        stdin = os.dup(0)
         with suppress(gp.GPhoto2Error):
             self.camera.exit()
+        os.dup2(stdin, 0)
+        os.close(stdin)
 
     def _announced(self, folder: str, name: str) -> NewFile:
         def fetch() -> bytes:

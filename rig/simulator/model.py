@@ -71,7 +71,7 @@ class Arm:
 
     def sensor_from_field(self, points: Array) -> Array:
         inverse = np.linalg.inv(np.reshape(self.mount[6:], (2, 2))) * self.mount[2]
-        guess = np.zeros_like(points, float) + self.mount[:2]
+        guess: Array = np.zeros_like(points, float) + self.mount[:2]
         for _ in range(12):
             guess += (points - self.field_from_sensor(guess)) @ inverse.T
         return guess
@@ -99,7 +99,7 @@ class RigModel:
     @property
     def lit_half(self) -> Array:
         """Half the lit field's width and height."""
-        return np.array(self.lf.size) / self.lf.px_per_pitch / 2 * LIT_SHARE
+        return np.multiply(self.lf.size, LIT_SHARE / self.lf.px_per_pitch / 2)
 
     @property
     def pupil_radius_steps(self) -> float:

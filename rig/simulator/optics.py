@@ -36,7 +36,7 @@ def lf_light(rig: RigModel, scene: Scene) -> Array:
     rows = int(rig.lit_half[1] / rig.array_basis[1, 1]) + 2
     index = np.stack(np.meshgrid(np.arange(-reach, reach + 1), np.arange(-rows, rows + 1)), -1)
     lenslets = index @ rig.array_basis.T
-    lit = (np.abs(lenslets) <= rig.lit_half).all(-1)[..., None]
+    lit = (np.abs(lenslets) <= rig.lit_half).all(-1, keepdims=True)
 
     # A microlens averages the main lens's image over its own aperture.
     renderer, span = Renderer(scene, rig.lens, LF_RAYS), rig.pupil_radius_steps + 1

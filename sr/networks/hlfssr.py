@@ -72,12 +72,12 @@ class HLFSSR(Network):
     def _residual(self, lf: Tensor, hr: Tensor) -> Tensor:
         # The convolution of the two branches' concatenation, with the HR half done once for all nine views.
         of_lf, of_hr = self.mix_in.weight.chunk(2, 1)
-        x = F.conv2d(
+        x: Tensor = F.conv2d(
             channels_last(F.pixel_shuffle(self.lf_up(channels_last(lf)), self.scales[0])), of_lf, padding=1
         )
         x = x + F.conv2d(channels_last(hr), of_hr, padding=1).repeat_interleave(9, 0)
         x = self.mix_out2(act(self.mix_out1(self.mix_group(channels_last(x)))))
-        return rearrange(x.float(), "(b v u) 1 h w -> b v u h w", v=3, u=3) / 4
+        return x.float().reshape(-1, 3, 3, *x.shape[-2:]) / 4
 
 
 class CVSNet(nn.Module):

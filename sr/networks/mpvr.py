@@ -101,7 +101,7 @@ class MPVR(Network):
             )
             x = channels_last(rearrange(self.along(rows), "n c u h w -> (n u) c h w"))
         x = self.after(self.middle(x) + x)
-        residual = self.out(self.up(x)) + F.pixel_shuffle(self.skip(x), scale)
+        residual: Tensor = self.out(self.up(x)) + F.pixel_shuffle(self.skip(x), scale)
         return resize(lr, scale) + residual.float().reshape(*lr.shape[:3], *residual.shape[-2:]) / 8
 
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:

@@ -111,7 +111,7 @@ class Warp(Network):
             self.render(geometry, views[:, k, None], offsets[:, k])
             for k in track(range(views.shape[1]), "warp", progress)
         ]
-        return torch.cat(out, 1).unflatten(1, lr.shape[1:3])
+        return torch.unflatten(torch.cat(out, 1), 1, lr.shape[1:3])
 
     def geometry(self, views: Tensor, offsets: Tensor, hr: Tensor) -> Geometry:
         """From luma views (B, N, H, W) at offsets (B, N, 2), one of which lies at or near the centre."""

@@ -40,8 +40,7 @@ def clutter(
     lens = Lens(side_px, side_px, 1.0, FOCUS_MM, parallax_px * FOCUS_MM / DEPTH_MM * 0.8)
 
     def texture(width_mm: float, height_mm: float) -> Array:
-        picture = bank[rng.integers(len(bank))]
-        picture = np.rot90(picture, rng.integers(4))
+        picture = np.rot90(bank[int(rng.integers(len(bank)))], int(rng.integers(4)))
         density = scale * np.exp(rng.uniform(-0.2, 1.1))
         width, height = np.clip(np.array([width_mm, height_mm]) * density, 2, picture.shape[1::-1]).astype(
             int

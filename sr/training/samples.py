@@ -50,7 +50,12 @@ def one_size_down(batch: Sample) -> Sample:
     height, width = (n // scale * scale for n in batch.lr.shape[-2:])
     views, offsets = batch.lr.flatten(1, 2), batch.offsets.flatten(1, 2)
     with torch.autocast(views.device.type, enabled=False):
-        typical = estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets).flatten(1).median(1).values
+        typical = (
+            estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets)
+            .flatten(1)
+            .median(1)
+            .values
+        )
     per_step = max(batch.lr.shape[1] // 2, 1)
     shifts = (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step
     truth = warp(views.flatten(0, 1)[:, None], shifts.flatten(0, 1)[..., None, None]).reshape(batch.lr.shape)
