@@ -24,7 +24,7 @@ from support import (
     varied_rig,
 )
 
-SEEDS = range(100, 120)  # none of them was looked at in development
+SEEDS = range(200, 220)  # none of them was looked at in development
 SCENES = 189
 
 

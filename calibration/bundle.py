@@ -17,15 +17,27 @@ from scipy.spatial.transform import Rotation
 from lfrig.calibration.board import BoardView
 from lfrig.decode.arrays import Array
 from lfrig.decode.calibration import Estimate, Intrinsics
-from lfrig.decode.camera_model import Values, opencv_camera, project
+from lfrig.decode.camera_model import Values, opencv_camera, pinhole, project
 from lfrig.decode.errors import RigError
 from lfrig.decode.geometry import fit_affine
 
 LEAST_POSES = 3
 WORST_SIGMA = 0.1  # as a share of the value; beyond it, millimetres would be guesses
-PINHOLE = ["focal_px", "centre_x_px", "centre_y_px", "radial_1", "radial_2"]
+PINHOLE = ["focal_px", "centre_x_px", "centre_y_px", "radial_1", "radial_2", "aspect", "skew"]
 LIGHT_FIELD = ["baseline_mm", "focus_mm"]
-HR_MAP = ["hr_xx", "hr_xy", "hr_x", "hr_yx", "hr_yy", "hr_y", "hr_tilt_x", "hr_tilt_y", "hr_radial"]
+HR_MAP = [
+    "hr_xx",
+    "hr_xy",
+    "hr_x",
+    "hr_yx",
+    "hr_yy",
+    "hr_y",
+    "hr_tilt_x",
+    "hr_tilt_y",
+    "hr_radial",
+    "hr_decentre_x",
+    "hr_decentre_y",
+]
 HR_PLACE = ["hr_u_steps", "hr_v_steps"]
 
 
@@ -163,7 +175,7 @@ class _Problem:
             affine = fit_affine(
                 (self.observed["corners"][seen] - self.middle) / self.reach, self.observed["hr"][seen]
             )
-            start |= dict(zip(HR_MAP + HR_PLACE, [*affine[:2].ravel(), 0, 0, 0, 0, 0], strict=True))
+            start |= dict(zip(HR_MAP + HR_PLACE, [*affine[:2].ravel(), *[0] * 7], strict=True))
 
         # A long lens leaves these weak. Broad priors keep them sane; their sigmas then say so.
         field = (self.reach / start["focal_px"]) ** 2
@@ -209,8 +221,9 @@ class _Problem:
             unit = (
                 project(model, points, np.array([model[name] for name in HR_PLACE])) - self.middle
             ) / self.reach
-            *affine, tilt_x, tilt_y, radial = (model[name] for name in HR_MAP)
-            unit *= ((1 + radial * (unit**2).sum(1)) / (1 + unit @ (tilt_x, tilt_y)))[:, None]
+            *affine, tilt_x, tilt_y, radial, off_x, off_y = (model[name] for name in HR_MAP)
+            square = (unit**2).sum(1, keepdims=True)
+            unit = unit * (1 + radial * square) / (1 + unit @ [[tilt_x], [tilt_y]]) + square * (off_x, off_y)
             predicted["hr"] = np.c_[unit, np.ones(len(unit))] @ np.reshape(affine, (2, 3)).T
         return {name: predicted[name] - observed for name, observed in self.observed.items()}
 

@@ -29,7 +29,7 @@ def lit_grid(lattice: Lattice) -> ViewGrid:
     corners = [
         np.c_[i(index[..., :1]), j(index[..., 1:])] for i in (np.floor, np.ceil) for j in (np.floor, np.ceil)
     ]
-    return cropped_to(grid, np.isin(np.array(corners, int) @ key, lattice.lit @ key).all(0))
+    return cropped_to(grid, np.isin(np.array(corners, int) @ key, lattice.lit @ key).min(0))
 
 
 def cropped_to(grid: ViewGrid, usable: Array) -> ViewGrid:

@@ -23,8 +23,8 @@ MOST_PLACES = 120  # along the frame's longer side
 DIMMEST = 0.12  # of the brightest micro-images
 
 
-def find_lattice(white: Frame) -> Lattice:
-    """The lattice of a white frame, square or hexagonal."""
+def find_lattice(white: Frame, cats_eye: bool = True) -> Lattice:
+    """The lattice of a white frame, square or hexagonal. A scene gives a rough one, with `cats_eye` off."""
     grey = white.grey()
     basis = find_basis(grey)
     if basis is None:
@@ -44,14 +44,14 @@ def find_lattice(white: Frame) -> Lattice:
     places = np.stack(np.meshgrid(xs, ys), -1)[sound]
     phases = [unwrap_phase(np.ma.array(np.angle(wave), mask=~sound), rng=0).data[sound] for wave in local]
     index = places @ waves.T + np.stack(phases, -1) / (2 * np.pi)
-    pull = phase_pull(grey, fit_affine(index, places)[:2, :2], places)
+    pull = phase_pull(grey, fit_affine(index, places)[:2, :2], places) if cats_eye else np.zeros(2)
     index -= pull
     index -= np.round(index.mean(0))
     # Fitting in the sensor's frame keeps the polynomial's domain upright on a skewed or turned lattice.
     ideal_from_index = fit_affine(index, places)
     # The map has to reach three pitches past the last place, and a high degree would swing there.
     # It would also follow what the cat's-eye model leaves over.
-    highest = 3 if pull.any() else max(3, np.ptp(places, axis=0).min() / pitch_px / 10)
+    highest = 3 if pull.any() or not cats_eye else max(3, np.ptp(places, axis=0).min() / pitch_px / 10)
     degrees = [degree for degree in DEGREES if degree <= highest]
     fit = fit_smooth(apply_affine(ideal_from_index, index), places, degrees, negligible=0.002)
     if fit.held_out_rms > 0.05 * pitch_px:

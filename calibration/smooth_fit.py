@@ -49,7 +49,7 @@ def fit_smooth(
     weights = np.ones(len(source)) if weights is None else weights
     covariates = np.empty((len(source), 0)) if covariates is None else covariates
 
-    fits = []
+    fits: list[SmoothFit] = []
     for degree in degrees:
         used = np.indices((degree + 1,) * 2).sum(0) <= degree
         if fits and len(source) < 6 * used.sum():

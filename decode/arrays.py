@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
+# ITU-R BT.601, studio range, as in MATLAB's rgb2ycbcr and so in the papers.
+YCBCR = (
+    np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]], np.float32)
+    / 255
+)
+YCBCR_BLACK = np.array([16, 128, 128], np.float32) / 255
 
 
 def luminance(image: Array) -> Array:
@@ -30,3 +36,17 @@ def linear_to_display(linear: Array, bits: int = 8) -> Array:
     """sRGB-encoded integers, cut off at white."""
     encoded = linear_to_srgb(np.minimum(linear, 1))
     return np.asarray(encoded * (2**bits - 1) + 0.5).astype(f"uint{bits}")
+
+
+def linear_to_ycbcr(linear: Array) -> Array:
+    """(..., C) float32, where C is 3, or 1 for luma alone."""
+    mix = YCBCR.T if linear.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
+    encoded = linear_to_srgb(linear).astype(np.float32, copy=False).reshape(-1, len(mix))
+    return np.asarray(encoded @ mix + YCBCR_BLACK[: len(mix)]).reshape(linear.shape)
+
+
+def ycbcr_to_linear(ycbcr: Array) -> Array:
+    mix = YCBCR.T if ycbcr.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
+    return srgb_to_linear(
+        (ycbcr.reshape(-1, len(mix)) - YCBCR_BLACK[: len(mix)]) @ np.linalg.inv(mix)
+    ).reshape(ycbcr.shape)

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ import h5py
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.errors import RigError
 from lfrig.decode.files import atomic
 from lfrig.decode.geometry import SmoothMap
-from lfrig.decode.hr import HrCamera
+from lfrig.decode.hr import HrCamera, HrSampling
 from lfrig.decode.lenslet import LensletCamera
 from lfrig.decode.lightfield_file import open_h5
 
@@ -30,10 +31,6 @@ class Alignment:
     residual_px: float
     """RMS on held-out points, in view pixels."""
     points: int
-
-    def hr_points(self, view_points: Array, disparity: Array) -> Array:
-        """hr sensor pixels of things (..., 2) in the central view, at any disparity (...)."""
-        return self.hr_from_view(view_points - disparity[..., None] * self.hr_centre_steps)
 
 
 @dataclass(frozen=True)
@@ -81,6 +78,20 @@ class Calibration:
     colour: ColourCheck | None
     alignment: Alignment | None
     intrinsics: Intrinsics | None
+
+    def hr_sampling(self, scale: int) -> HrSampling:
+        """Where the HR image at that scale lies on the hr sensor. It is the same for every shot."""
+        if self.alignment is None:
+            raise RigError("the calibration has no alignment. Take board shots, then run `rig calibrate`.")
+        if scale not in self._samplings:
+            self._samplings[scale] = HrSampling.at(
+                self.alignment.hr_from_view(self.lf.grid.pixels(scale)), self.hr
+            )
+        return self._samplings[scale]
+
+    @cached_property
+    def _samplings(self) -> dict[int, HrSampling]:
+        return {}
 
     @property
     def missing(self) -> list[str]:

@@ -6,9 +6,22 @@ import cv2
 import numpy as np
 
 from lfrig.decode.arrays import Array
+from lfrig.decode.geometry import apply_affine
 
 Values = Mapping[str, float]
-"""focal_px, centre_x_px, centre_y_px, radial_1, radial_2, baseline_mm and focus_mm."""
+"""focal_px, centre_x_px, centre_y_px, radial_1, radial_2, aspect, skew, baseline_mm and focus_mm."""
+
+
+def pinhole(focal_px: float, centre_px: Array) -> dict[str, float]:
+    """A model with no distortion and no parallax."""
+    zeros = dict.fromkeys(["radial_1", "radial_2", "aspect", "skew", "baseline_mm"], 0.0)
+    return {
+        "focal_px": focal_px,
+        "centre_x_px": centre_px[0],
+        "centre_y_px": centre_px[1],
+        "focus_mm": 1.0,
+        **zeros,
+    }
 
 
 def project(model: Values, points_mm: Array, steps: Array) -> Array:
@@ -17,7 +30,7 @@ def project(model: Values, points_mm: Array, steps: Array) -> Array:
     ideal = points_mm[..., :2] / depth - steps * model["baseline_mm"] * (1 / depth - 1 / model["focus_mm"])
     square = (ideal**2).sum(-1, keepdims=True)
     bent = ideal * (1 + model["radial_1"] * square + model["radial_2"] * square**2)
-    return np.asarray(model["focal_px"] * bent + (model["centre_x_px"], model["centre_y_px"]))
+    return apply_affine(opencv_camera(model)[0], bent)
 
 
 def depth_mm(model: Values, disparity: Array) -> Array:
@@ -28,7 +41,10 @@ def depth_mm(model: Values, disparity: Array) -> Array:
 
 def opencv_camera(model: Values) -> tuple[Array, Array]:
     """The central view's camera matrix and distortion coefficients."""
-    matrix = np.diag([model["focal_px"], model["focal_px"], 1.0])
+    matrix = np.eye(3)
+    matrix[:2, :2] = model["focal_px"] * np.array(
+        [[1 + model["aspect"], model["skew"]], [0, 1 - model["aspect"]]]
+    )
     matrix[:2, 2] = model["centre_x_px"], model["centre_y_px"]
     return matrix, np.array([model["radial_1"], model["radial_2"], 0, 0])
 

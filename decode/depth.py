@@ -124,7 +124,7 @@ def _pool(start: int, stop: int, costs: Array, guide: Array, pooled: Array) -> N
     height, width, _ = costs.shape
     for y in range(start, stop):
         for x in range(width):
-            mean, total = pooled[y, x], 0.0
+            mean, total = pooled[y, x], np.float32(0)
             mean[:] = 0
             for j in range(max(y - REACH, 0), min(y + REACH + 1, height)):
                 for i in range(max(x - REACH, 0), min(x + REACH + 1, width)):
@@ -138,4 +138,4 @@ def _pool(start: int, stop: int, costs: Array, guide: Array, pooled: Array) -> N
                     other = costs[j, i]
                     for k in range(len(mean)):
                         mean[k] += weight * other[k]
-            mean /= np.float32(total)
+            mean /= total

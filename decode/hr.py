@@ -32,34 +32,56 @@ def flat_at(response: Response, points: Array) -> Array:
     return np.asarray(np.maximum(np.stack(flats), DIMMEST_FLAT))
 
 
-def resample_hr(frame: Frame, camera: HrCamera, points: Array) -> HrImage:
-    """The picture at sensor points (H, W, 2), filtered for their spacing.
+@dataclass(frozen=True)
+class HrSampling:
+    """An output image's pixels on the sensor, in rows that run along the sensor's own."""
 
-    `frame` comes from `camera.response.signal`. Each Bayer plane is filtered about its own sites, so there
-    is no demosaicing step.
+    points: Array
+    flat: Array
+    colour: Array
+    transposed: bool
+
+    @classmethod
+    def at(cls, points: Array, camera: HrCamera) -> "HrSampling":
+        """`points` is (H, W, 2) sensor pixels."""
+        x, y = np.abs(points[0, -1] - points[0, 0])
+        points = np.ascontiguousarray(points.swapaxes(0, 1) if y > x else points, np.float32)
+        return cls(
+            points,
+            flat_at(camera.response, points),
+            np.ascontiguousarray(camera.colour, np.float32),
+            bool(y > x),
+        )
+
+
+def resample_hr(frame: Frame, sampling: HrSampling) -> HrImage:
+    """The picture, filtered for the spacing of its pixels.
+
+    `frame` comes from `Response.signal`. Each Bayer plane is filtered about its own sites, so there is no
+    demosaicing step.
     """
+    points = sampling.points
     along_row, down_column = points[0, -1] - points[0, 0], points[-1, 0] - points[0, 0]
-    if abs(along_row[1]) > abs(along_row[0]):  # the kernel wants its rows along the sensor's
-        image = resample_hr(frame, camera, points.swapaxes(0, 1))
-        return HrImage(np.ascontiguousarray(image.pixels.swapaxes(0, 1)), np.ascontiguousarray(image.flags.T))
     spacing_px = np.array(
-        [abs(along_row[0]) / (points.shape[1] - 1), np.linalg.norm(down_column) / (len(points) - 1)]
+        [abs(along_row[0]) / (points.shape[1] - 1), np.linalg.norm(down_column) / (len(points) - 1)], float
     )
-    stretch_x, stretch_y = np.maximum(spacing_px / frame.step, 1)
-    pixels = np.empty((*points.shape[:2], len(camera.colour)), np.float32)
+    stretch = tuple(np.maximum(spacing_px / frame.step, 1))
+    pixels = np.empty((*points.shape[:2], len(sampling.colour)), np.float32)
     flags = np.empty(points.shape[:2], np.uint8)
     in_bands(
         _sample_rows,
         len(points),
         32,
         frame.for_kernel(),
-        flat_at(camera.response, points),
-        np.ascontiguousarray(points, np.float64),
-        (stretch_x, stretch_y),
-        np.ascontiguousarray(camera.colour, np.float32),
+        sampling.flat,
+        points,
+        stretch,
+        sampling.colour,
         pixels.reshape(len(pixels), -1),
         flags,
     )
+    if sampling.transposed:
+        return HrImage(np.ascontiguousarray(pixels.swapaxes(0, 1)), np.ascontiguousarray(flags.T))
     return HrImage(pixels, flags)
 
 

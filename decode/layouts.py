@@ -2,13 +2,9 @@
 
 from pathlib import Path
 
-import h5py
-import numpy as np
-
-from lfrig.decode.arrays import srgb_to_linear
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.images import full_scale
-from lfrig.decode.lightfield import LightField, ViewStream, centred
+from lfrig.decode.foreign import read_foreign
+from lfrig.decode.lightfield import LightField, ViewStream
 from lfrig.decode.lightfield_file import read_h5, write_h5
 from lfrig.decode.view_folder import read_views, view_files, write_views
 
@@ -16,13 +12,13 @@ from lfrig.decode.view_folder import read_views, view_files, write_views
 def read_light_field(
     path: Path | str, views: int | None = None, stride: int | None = None
 ) -> tuple[LightField, int]:
-    """An .h5 file, a BasicLFSR .mat file or a folder of views, with the bits per channel that it had."""
+    """Any layout that `rig export` writes, with the bits per channel that it had."""
     path = Path(path)
     if path.is_dir():
         return read_views(path, views, stride or 1)
-    if path.suffix.lower() == ".mat":
+    if foreign := read_foreign(path):
         with about(path):
-            return _read_mat(path, views, stride or 1), 16
+            return (foreign[0].select(views, stride or 1) if views else foreign[0]), foreign[1]
     return read_h5(path, views, stride), 16
 
 
@@ -54,28 +50,3 @@ def scenes_under(path: Path) -> list[Path]:
             f"{path}: holds no folders of views, .mat or .h5 files. Name the folder that holds the scenes."
         )
     return inside
-
-
-def _read_mat(path: Path, views: int | None, stride: int) -> LightField:
-    """`LF` is (V, U, H, W, C), sRGB-encoded. MATLAB's v7.3 files are HDF5 with every axis reversed."""
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
-
-    try:
-        if h5py.is_hdf5(path):
-            with h5py.File(path) as file:
-                encoded = file["LF"][()].T
-        else:
-            encoded = loadmat(path)["LF"]
-    except (KeyError, ValueError, MatReadError) as error:
-        raise RigError(
-            "is not a MATLAB file with an array called LF. Use BasicLFSR's source files."
-        ) from error
-    if encoded.ndim not in (4, 5):
-        raise RigError(
-            f"its LF has shape {encoded.shape}, not (V, U, H, W, C). Use BasicLFSR's source files."
-        )
-    encoded = encoded[centred(encoded.shape, views, stride)] if views else encoded
-    encoded = encoded.reshape(*encoded.shape[:4], -1)[..., :3]
-    pixels = srgb_to_linear(encoded.astype(np.float32, order="C") / full_scale(encoded))
-    return LightField(pixels, np.ones(pixels.shape[:2], bool), view_step=stride)

@@ -50,7 +50,7 @@ class LensletCamera:
     def white_at(self, steps: Array) -> Array:
         """(...): the white frame's typical brightness at view steps (..., 2)."""
         white = Frame(self.response.white, self.response.pattern)
-        centres = self.lattice.sensor_from_index(self.lattice.lit[:: len(self.lattice.lit) // 300 + 1])
+        centres = self.lattice.sensor_from_index(self.lattice.lit[:: len(self.lattice.lit) // 150 + 1])
         points = (steps @ self.sensor_from_step.T)[..., None, :] + centres
         return np.asarray(np.median(white.sample(points), -1))
 

@@ -39,7 +39,7 @@ def widest_stride(valid_views: Array, views: int) -> int:
 
     Parallax between a lenslet camera's neighbouring views is tiny, so a few views should span the pupil.
     """
-    clear = sliding_window_view(np.pad(valid_views, 1, "edge"), (3, 3)).all((2, 3))
+    clear = sliding_window_view(np.pad(valid_views, 1, "edge"), (3, 3)).min((2, 3))
     strides = range((min(valid_views.shape) - 1) // max(views - 1, 1), 1, -1)
     return next((k for k in strides if clear[centred(clear.shape, views, k)].all()), 1)
 

@@ -9,12 +9,14 @@ import cv2
 import h5py
 import numpy as np
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.arrays import Array, linear_to_display
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import atomic, require_format
+from lfrig.decode.images import encode_jpeg
 from lfrig.decode.lightfield import LightField, Pair, ViewStream, centred, widest_stride
 
 FORMAT = 1
+THUMBNAIL_PX = 240
 WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
 
 Window = tuple[int, int, int]
@@ -61,6 +63,7 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
             file[f"hr_x{scale}"] = _quantised(image.pixels, white_level)
             _write_flags(file, f"hr_x{scale}_flags", image.flags)
         if isinstance(content, Pair):
+            file["thumbnail_jpeg"] = np.frombuffer(_thumbnail(hr[min(hr)].pixels), np.uint8)
             file["hr_defocus_px"] = content.hr_defocus_px.astype(np.float32)
 
 
@@ -94,6 +97,13 @@ def read_h5_hr(path: Path, scale: int, window: Window | None = None) -> Array | 
     """(sH, sW, 3) linear, if the file has an HR image at that scale."""
     with open_h5(path) as file:
         return _linear(file, f"hr_x{scale}", _slices(window, scale)) if f"hr_x{scale}" in file else None
+
+
+def _thumbnail(pixels: Array) -> bytes:
+    shrink = min(THUMBNAIL_PX / max(pixels.shape), 1)
+    return encode_jpeg(
+        linear_to_display(cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)), 80
+    )
 
 
 def _slices(window: Window | None, scale: int) -> tuple[slice, ...]:

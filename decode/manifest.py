@@ -1,5 +1,9 @@
 """A dataset's manifest.json."""
 
+import hashlib
+from pathlib import Path
+from typing import Any, Literal, Self
+
 from pydantic import BaseModel
 
 from lfrig.decode.records import Record
@@ -14,6 +18,14 @@ CONVENTIONS = {
     "flags": "bit 0: invalid, bit 1: clipped, bit 2: out of gamut",
 }
 
+Split = Literal["train", "validation", "test"]
+
+
+def split_of(scene: str) -> Split:
+    """80:10:10 by the scene's name alone, so that adding pairs moves none and retakes stay together."""
+    tenth = int.from_bytes(hashlib.sha256(scene.casefold().encode()).digest()) % 10
+    return "train" if tenth < 8 else "validation" if tenth == 8 else "test"
+
 
 class PairEntry(BaseModel):
     name: str
@@ -21,6 +33,9 @@ class PairEntry(BaseModel):
     """Relative to the manifest."""
     sha256: str
     size_bytes: int
+    scene: str
+    split: Split
+    tags: list[str]
     source: str
     """The checksum of the lf raw."""
     calibration: str
@@ -28,6 +43,9 @@ class PairEntry(BaseModel):
     """A digest of all that went into the file; it is rebuilt when that changes."""
     lf_shape: tuple[int, ...]
     scales: list[int]
+    quality: dict[str, float]
+    """Shares of the picture that are clipped, out of gamut and defocused."""
+    warnings: list[str]
 
 
 class Exclusion(BaseModel):
@@ -37,5 +55,19 @@ class Exclusion(BaseModel):
 
 class Manifest(Record):
     conventions: dict[str, str] = CONVENTIONS
+    calibrations: dict[str, dict[str, Any]]
     pairs: list[PairEntry]
     excluded: list[Exclusion]
+    files: dict[str, str]
+    """The checksums of the card and the contact sheet."""
+    checksum: str = ""
+    """Of the manifest itself, as written with this field empty."""
+
+    def sealed(self) -> Self:
+        text = self.model_copy(update={"checksum": ""}).text()
+        return self.model_copy(update={"checksum": hashlib.sha256(text.encode()).hexdigest()})
+
+    def is_intact(self, path: Path) -> bool:
+        """Whether the file that this was read from has every byte that it was written with."""
+        blanked = path.read_bytes().replace(f'"checksum": "{self.checksum}"'.encode(), b'"checksum": ""')
+        return hashlib.sha256(blanked).hexdigest() == self.checksum

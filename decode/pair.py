@@ -24,18 +24,16 @@ def decode_pair(
     lf_frame: Frame, hr_frame: Frame, calibration: Calibration, views: int, scales: Sequence[int] = (2, 4)
 ) -> Pair:
     """Raises RigError if the arms do not show the same scene."""
+    samplings = {scale: calibration.hr_sampling(scale) for scale in scales}
     alignment, camera = calibration.alignment, calibration.lf
-    if alignment is None:
-        raise RigError("the calibration has no alignment. Take board shots, then run `rig calibrate`.")
+    assert alignment is not None
     with about("the lf frame"):
         lf = decode_views(lf_frame, camera, views)
         # Few views do not span the pupil that the hr arm sees, so the comparison decodes its own.
         wide = lf if views >= min(19, camera.lattice.max_views) else decode_views(lf_frame, camera, None)
     with about("the hr frame"):
         signal = calibration.hr.response.signal(hr_frame)
-    hr = {
-        s: resample_hr(signal, calibration.hr, alignment.hr_from_view(camera.grid.pixels(s))) for s in scales
-    }
+    hr = {scale: resample_hr(signal, sampling) for scale, sampling in samplings.items()}
 
     def at_view_size(image: Array) -> Array:
         size = (camera.grid.width, camera.grid.height)

@@ -1,6 +1,5 @@
 """Read what a sensor recorded: camera raws through rawpy, and linear PNG or TIFF."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +20,9 @@ def read_frame(path: Path | str) -> Frame:
 
 
 def _read_raw(path: Path) -> Frame:
+    path.open("rb").close()  # LibRaw would report a missing or locked file as a damaged one
     try:
-        with rawpy.imread(io.BytesIO(path.read_bytes())) as raw:
+        with rawpy.imread(str(path)) as raw:
             mosaic = raw.raw_image_visible  # a cut file opens, and fails only here
             if mosaic.ndim != 2 or raw.raw_pattern.shape not in ((1, 1), (2, 2)):
                 raise RigError(f"{path}: is not a Bayer or mono raw. Use the camera's own raw file.")

@@ -37,5 +37,8 @@ class Record(BaseModel):
             cause = " ".join([*map(str, first["loc"]), first["msg"]])
             raise RigError(f"{path}: is damaged ({cause}). Restore it from a backup.") from error
 
+    def text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
     def write(self, path: Path) -> None:
-        write_text(path, self.model_dump_json(indent=2) + "\n")
+        write_text(path, self.text())

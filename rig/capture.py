@@ -5,7 +5,7 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -31,6 +31,7 @@ WIRED_WINDOW_S = 5.0
 class Captured:
     shot: Shot
     review: Review
+    frames: Frames
 
 
 class Session:
@@ -56,20 +57,35 @@ class Session:
     def __exit__(self, *error: object) -> None:
         self._exits.close()
 
-    def shoot(self, kind: Kind = "scene", name: str | None = None, retake_of: str | None = None) -> Captured:
+    def shoot(
+        self,
+        kind: Kind = "scene",
+        name: str | None = None,
+        retake_of: str | None = None,
+        tags: Sequence[str] = (),
+    ) -> Captured:
         """Raises RigError if nothing fired. A shot that fired and then failed is returned, with its fault."""
         shots = self.workspace.shots()
         name = free_name(retake_of, shots, 2) if retake_of else new_name(name, kind, shots)
         self._make_ready(self.workspace.config, kind, shots)
         with _uninterrupted():
             # The record goes first: if the process dies, the press is known and the shot shows as incomplete.
-            shot = self.workspace.save(next_shot(shots, name, kind).changed(retake_of=retake_of))
+            shot = self.workspace.save(
+                next_shot(shots, name, kind).changed(retake_of=retake_of, tags=list(tags))
+            )
             exposures = self.bodies.fire(self.workspace.config, _owed(shots))
             if not any(exposure.pressed_at for exposure in exposures.values()):
                 shutil.rmtree(self.workspace.shot_folder(name))
                 raise RigError(f"nothing was fired: {_faults(exposures)}")
             shot = self._store(shot, exposures)
         return self._reviewed(shot, exposures)
+
+    def retake(self, earlier: Shot, keep: bool = False) -> Captured:
+        """Another shot of the same subject. If it comes out, the earlier one is rejected, unless kept."""
+        done = self.shoot(earlier.kind, retake_of=earlier.retake_of or earlier.name, tags=earlier.tags)
+        if done.shot.usable and not keep:
+            self.workspace.save(earlier.changed(rejected=True))
+        return done
 
     def trial(self, config: Config | None = None, kind: Kind = "scene") -> dict[str, Exposure]:
         """A test shot that is not kept."""
@@ -146,15 +162,12 @@ class Session:
 
     def _reviewed(self, shot: Shot, exposures: dict[str, Exposure]) -> Captured:
         if not shot.usable:
-            return Captured(shot, Review())
-        return Captured(
-            *review_shot(
-                self.workspace,
-                shot,
-                frames_of(exposures),
-                _settings_drift(shot, self.workspace.config, self.bodies.serials),
-            )
+            return Captured(shot, Review(), {})
+        frames, drift = (
+            frames_of(exposures),
+            _settings_drift(shot, self.workspace.config, self.bodies.serials),
         )
+        return Captured(*review_shot(self.workspace, shot, frames, drift), frames)
 
 
 def capture(workspace: Workspace, kind: Kind = "scene", name: str | None = None) -> Captured:

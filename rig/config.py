@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from fractions import Fraction
+from functools import reduce
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -69,10 +70,24 @@ class ChartSection(Section):
         return corners
 
 
+class Knobs(Section):
+    """Mounts of the simulated rig to practise on. At 0 it is as well aligned as a careful hand leaves it."""
+
+    relay_focus: float = Field(0, ge=-1, le=1)
+    array_rotation: float = Field(0, ge=-1, le=1)
+    array_tilt: float = Field(0, ge=-1, le=1)
+    aperture: float = Field(0, ge=-1, le=1)
+    hr_sideways: float = Field(0, ge=-1, le=1)
+    hr_height: float = Field(0, ge=-1, le=1)
+    hr_rotation: float = Field(0, ge=-1, le=1)
+    hr_focus: float = Field(0, ge=-1, le=1)
+
+
 class SimulatorSection(Section):
     seed: int = Field(0, ge=0)
     width: int = Field(3480, ge=240, le=6960)
     height: int = Field(2320, ge=160, le=4640)
+    knobs: Knobs = Knobs()
 
 
 class Config(Section):
@@ -104,7 +119,7 @@ def read_config(path: Path) -> Config:
         keys = [key for key in first["loc"] if isinstance(key, str)]
         cause = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
-            known = type(getattr(Config(), keys[0]) if len(keys) > 1 else Config()).model_fields
+            known = type(reduce(getattr, keys[:-1], Config())).model_fields
             cause = f"is not a setting. The nearest is {difflib.get_close_matches(keys[-1], known, 1, 0)[0]}"
         raise RigError(f"{path}, line {_line_of(text, keys)}: {'.'.join(keys)}: {cause}.") from error
 

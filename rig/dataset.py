@@ -1,7 +1,10 @@
-"""`rig build-dataset` and `rig verify`."""
+"""`rig build-dataset`."""
 
 import hashlib
+import os
+import re
 import shutil
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -11,18 +14,21 @@ from lfrig.decode.calibration import Calibration
 from lfrig.decode.errors import RigError
 from lfrig.decode.files import sha256
 from lfrig.decode.lenslet import require_views
-from lfrig.decode.lightfield import Pair
+from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
 from lfrig.decode.lightfield_file import FORMAT, write_h5
-from lfrig.decode.manifest import MANIFEST, Exclusion, Manifest, PairEntry
+from lfrig.decode.manifest import MANIFEST, Exclusion, Manifest, PairEntry, split_of
 from lfrig.decode.pair import MAX_SCALE, decode_pair
 from lfrig.decode.progress import Progress, quiet, track
+from lfrig.rig.pages.dataset import PAGES, write_pages
 from lfrig.rig.review import checked
 from lfrig.rig.shots import CalibrationRecord, Shot
 from lfrig.rig.status import problem_of, status
-from lfrig.rig.stored import load_calibration, load_frames
+from lfrig.rig.stored import Frames, load_calibration, load_frames
 from lfrig.rig.workspace import Workspace, calibration_for
 
 USUAL_VIEWS = 19
+PAIRS_AT_ONCE = 2  # one computes while the other reads or writes; each takes 1 GiB at full size
+SAVE_EVERY_S = 2
 
 
 @dataclass(frozen=True)
@@ -58,9 +64,10 @@ def make_pair(
     views: int | None,
     scales: Sequence[int],
     include_moved: bool = False,
+    frames: Frames | None = None,
 ) -> Pair:
     """Decode one scene. Raises RigError if the rig had moved, or the arms do not match."""
-    calibration, frames = load_calibration(workspace, record), load_frames(workspace, shot)
+    calibration, frames = load_calibration(workspace, record), frames or load_frames(workspace, shot)
     moved = checked(workspace, shot, record.id, calibration, frames).moved
     if moved and not include_moved:
         raise RigError(
@@ -81,140 +88,186 @@ def build_dataset(
     progress: Progress = quiet,
 ) -> BuildResult:
     """Bring a dataset up to date with the workspace's scenes. Pairs that are up to date are left alone."""
-    folder, scales = Path(out or workspace.root / "dataset").absolute(), sorted(set(scales))
+    scales = sorted(set(scales))
     if not scales or scales[0] < 1 or scales[-1] > MAX_SCALE:
         raise RigError(
             f"scales must lie between 1 and {MAX_SCALE}: diffraction leaves no detail beyond that."
         )
     with workspace.writing():
-        scenes, records = (
-            [shot for shot in workspace.shots() if shot.kind == "scene"],
-            workspace.calibrations(),
-        )
-        if not any(
-            shot.usable and (r := calibration_for(shot, records)) and not r.missing for shot in scenes
-        ):
-            raise RigError(f"there is no scene with a complete calibration. Next: {status(workspace).next}.")
-        before = _own_entries(folder, scenes)
-
-        entries: dict[str, PairEntry] = {}
-        excluded = [
-            Exclusion(name=shot.name, reason=problem) for shot in scenes if (problem := problem_of(shot))
-        ]
-        failed, to_build = [], []
-        for shot in (shot for shot in scenes if shot.usable):
-            try:
-                record = complete_calibration(shot, records)
-            except RigError as error:
-                failed.append(Exclusion(name=shot.name, reason=str(error)))
-                continue
-            recipe = repr(
-                (FORMAT, shot.files["hr"].sha256, record.id, record.made, views, scales, include_moved)
-            )
-            recipe = hashlib.sha256(recipe.encode()).hexdigest()[:16]
-            old = before.get(shot.name)
-            if (
-                old
-                and old.recipe == recipe
-                and (folder / old.path).is_file()
-                and (folder / old.path).stat().st_size == old.size_bytes
-            ):
-                entries[shot.name] = old
-            else:
-                to_build.append((shot, record, recipe))
-        if to_build:
-            _require_room(
-                folder, load_calibration(workspace, to_build[0][1]), views, scales, to_build, before
-            )
-
-        def save() -> Manifest:
-            manifest = Manifest(
-                pairs=[entries[s.name] for s in scenes if s.name in entries], excluded=excluded + failed
-            )
-            manifest.write(folder / MANIFEST)
-            return manifest
-
-        def store(shot: Shot, pair: Pair, record: CalibrationRecord, recipe: str) -> None:
-            path = folder / "pairs" / f"{shot.name}.h5"
-            write_h5(path, pair)
-            entries[shot.name] = PairEntry(
-                name=shot.name,
-                path=f"pairs/{path.name}",
-                sha256=sha256(path),
-                size_bytes=path.stat().st_size,
-                source=shot.files["lf"].sha256,
-                calibration=record.id,
-                recipe=recipe,
-                lf_shape=pair.lf.views.shape,
-                scales=list(scales),
-            )
-            save()
-
-        # The manifest drops a pair before its file changes, so a killed build leaves a dataset that verifies.
-        save()
-        with ThreadPoolExecutor(1) as writer:
-            writing = writer.submit(lambda: None)
-            for shot, record, recipe in track(to_build, "Building pairs", progress):
-                try:
-                    pair = make_pair(workspace, shot, record, views, scales, include_moved)
-                except (RigError, FileNotFoundError) as error:
-                    failed.append(Exclusion(name=shot.name, reason=str(error)))
-                    continue
-                writing.result()
-                writing = writer.submit(store, shot, pair, record, recipe)
-                del pair
-            writing.result()
-        for shot in scenes:
-            if shot.name not in entries and workspace.raws_exist(shot):
-                (folder / "pairs" / f"{shot.name}.h5").unlink(missing_ok=True)
-        return BuildResult(
-            folder, save(), [shot.name for shot, _, _ in to_build if shot.name in entries], failed
-        )
+        return _Build(
+            workspace, Path(out or workspace.root / "dataset").absolute(), views, scales, include_moved
+        ).run(progress)
 
 
-def verify_dataset(folder: Path | str, progress: Progress = quiet) -> tuple[int, dict[str, str]]:
-    """The number of pairs, and what is wrong with each file that is missing or changed."""
-    folder = Path(folder)
-    if not (folder / MANIFEST).is_file():
-        raise RigError(
-            f"{folder}: is not a dataset (no {MANIFEST}). Run `rig build-dataset`, or name its folder."
-        )
-    pairs, problems = Manifest.read(folder / MANIFEST).pairs, {}
-    for entry in track(pairs, "Verifying", progress):
-        if not (folder / entry.path).is_file():
-            problems[entry.path] = "is missing"
-        elif sha256(folder / entry.path) != entry.sha256:
-            problems[entry.path] = "has changed"
-    return len(pairs), problems
+class _Build:
+    def __init__(
+        self, workspace: Workspace, folder: Path, views: int | None, scales: list[int], include_moved: bool
+    ) -> None:
+        self.workspace, self.folder = workspace, folder
+        self.views, self.scales, self.include_moved = views, scales, include_moved
+        self.scenes = [shot for shot in workspace.shots() if shot.kind == "scene"]
+        self.records = workspace.calibrations()
+        self.entries: dict[str, PairEntry] = {}
+        self.failed: dict[str, str] = {}
 
-
-def _own_entries(folder: Path, scenes: list[Shot]) -> dict[str, PairEntry]:
-    """The pairs already there. Another workspace's pairs are never overwritten."""
-    pairs = Manifest.read(folder / MANIFEST).pairs if (folder / MANIFEST).is_file() else []
-    sources = {shot.name: shot.files["lf"].sha256 for shot in scenes if shot.complete}
-    for entry in pairs:
-        if sources.get(entry.name) != entry.source:
+    def run(self, progress: Progress) -> BuildResult:
+        before = self._own_manifest()
+        wanted = self._plan({entry.name: entry for entry in before.pairs} if before else {})
+        if not wanted and not self.entries:
             raise RigError(
-                f"{folder}: holds the pair {entry.name}, which is not from this workspace's shots. Choose another --out."
+                f"there is no scene with a complete calibration. Next: {status(self.workspace).next}."
             )
-    return {entry.name: entry for entry in pairs}
+        if wanted:
+            self._require_room(wanted)
+            self._build(wanted, progress)
+        for shot in self.scenes:
+            # A pair that no longer belongs goes, but only if its raws can make it again.
+            if shot.name not in self.entries and self.workspace.raws_exist(shot):
+                self._path(shot).unlink(missing_ok=True)
 
-
-def _require_room(
-    folder: Path,
-    calibration: Calibration,
-    views: int | None,
-    scales: Sequence[int],
-    to_build: Sequence[tuple[Shot, object, str]],
-    before: dict[str, PairEntry],
-) -> None:
-    samples = view_count(calibration, views) ** 2 + sum(scale**2 for scale in scales)
-    each = 6.1 * samples * calibration.lf.grid.width * calibration.lf.grid.height
-    needed = each * (len(to_build) + 1) - sum(
-        before[shot.name].size_bytes for shot, _, _ in to_build if shot.name in before
-    )
-    free = shutil.disk_usage(next(path for path in [folder, *folder.parents] if path.exists())).free
-    if needed > free:
-        raise RigError(
-            f"{folder}: needs {needed / 1e9:.1f} GB and has {free / 1e9:.1f}. Free some space, or choose another --out."
+        manifest = self._manifest(before.files if before else {})
+        if (
+            manifest != before
+            or not manifest.files
+            or not all((self.folder / name).is_file() for name in manifest.files)
+        ):
+            self._manifest({}).write(self.folder / MANIFEST)
+            manifest = self._manifest(write_pages(self.folder, manifest))
+            manifest.write(self.folder / MANIFEST)
+        built = [shot.name for shot in wanted if shot.name in self.entries]
+        return BuildResult(
+            self.folder, manifest, built, [e for e in manifest.excluded if e.name in self.failed]
         )
+
+    def _path(self, shot: Shot) -> Path:
+        return self.folder / "pairs" / f"{shot.name}.h5"
+
+    def _own_manifest(self) -> Manifest | None:
+        """Another workspace's dataset is never overwritten, nor a folder of other things."""
+        if not (self.folder / MANIFEST).is_file():
+            if any((self.folder / name).exists() for name in PAGES) and not (self.folder / "pairs").is_dir():
+                raise RigError(
+                    f"{self.folder}: holds other files that a dataset would overwrite. Choose another --out."
+                )
+            return None
+        manifest = Manifest.read(self.folder / MANIFEST)
+        sources = {shot.name: shot.files["lf"].sha256 for shot in self.scenes if shot.complete}
+        for entry in manifest.pairs:
+            if sources.get(entry.name) != entry.source:
+                raise RigError(
+                    f"{self.folder}: holds the pair {entry.name}, which is not from this workspace's shots. Choose another --out."
+                )
+        return manifest
+
+    def _recipe(self, shot: Shot) -> str:
+        record = complete_calibration(shot, self.records)
+        parts = (
+            FORMAT,
+            shot.files["hr"].sha256,
+            record.id,
+            record.made.isoformat(),
+            self.views,
+            self.scales,
+            self.include_moved,
+        )
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def _plan(self, before: dict[str, PairEntry]) -> list[Shot]:
+        """Keep the entries that are up to date, and return the shots that need building."""
+        wanted = []
+        for shot in (shot for shot in self.scenes if shot.usable):
+            try:
+                recipe, old, path = self._recipe(shot), before.get(shot.name), self._path(shot)
+            except RigError as error:
+                self.failed[shot.name] = str(error)
+                continue
+            if old and old.recipe == recipe and path.is_file() and path.stat().st_size == old.size_bytes:
+                self.entries[shot.name] = old
+            else:
+                wanted.append(shot)
+        return wanted
+
+    def _require_room(self, wanted: list[Shot]) -> None:
+        calibration = load_calibration(self.workspace, complete_calibration(wanted[0], self.records))
+        samples = view_count(calibration, self.views) ** 2 + sum(scale**2 for scale in self.scales)
+        needed = 6.1 * samples * calibration.lf.grid.width * calibration.lf.grid.height * (len(wanted) + 2)
+        needed -= sum(path.stat().st_size for path in map(self._path, wanted) if path.is_file())
+        free = shutil.disk_usage(
+            next(path for path in [self.folder, *self.folder.parents] if path.exists())
+        ).free
+        if needed > free:
+            raise RigError(
+                f"{self.folder}: needs {needed / 1e9:.1f} GB and has {free / 1e9:.1f}. Free some space, or choose another --out."
+            )
+
+    def _build(self, wanted: list[Shot], progress: Progress) -> None:
+        # The manifest drops a pair before its file changes, so a killed build leaves a dataset that verifies.
+        self._manifest({}).write(self.folder / MANIFEST)
+        saved, pool = time.monotonic(), ThreadPoolExecutor(PAIRS_AT_ONCE)
+        try:
+            for shot, future in track(
+                [(shot, pool.submit(self._pair, shot)) for shot in wanted], "Building pairs", progress
+            ):
+                try:
+                    self.entries[shot.name] = future.result()
+                except (RigError, FileNotFoundError) as error:
+                    self.failed[shot.name] = str(error)
+                if time.monotonic() - saved > SAVE_EVERY_S:
+                    self._manifest({}).write(self.folder / MANIFEST)
+                    saved = time.monotonic()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _pair(self, shot: Shot) -> PairEntry:
+        record, path = complete_calibration(shot, self.records), self._path(shot)
+        pair = make_pair(self.workspace, shot, record, self.views, self.scales, self.include_moved)
+        write_h5(path, pair)
+        review, scene, flags = (
+            self.workspace.review_of(shot),
+            shot.retake_of or shot.name,
+            pair.hr[self.scales[0]].flags,
+        )
+        assert pair.lf.flags is not None and review is not None
+        centre = pair.lf.flags[len(pair.lf.flags) // 2, len(pair.lf.flags) // 2]
+        return PairEntry(
+            name=shot.name,
+            path=f"pairs/{path.name}",
+            sha256=sha256(path),
+            size_bytes=path.stat().st_size,
+            scene=scene,
+            split=split_of(scene),
+            tags=shot.tags,
+            source=shot.files["lf"].sha256,
+            calibration=record.id,
+            recipe=self._recipe(shot),
+            lf_shape=pair.lf.views.shape,
+            scales=self.scales,
+            quality={
+                "clipped": round(float(max((part & CLIPPED > 0).mean() for part in (centre, flags))), 4),
+                "out_of_gamut": round(float((flags & OUT_OF_GAMUT > 0).mean()), 4),
+                "defocused": round(float((pair.hr_defocus_px > 1).mean()), 4),
+            },
+            warnings=[
+                warning
+                for warning in [*review.warnings, *review.moved.values()]
+                if "names the body" not in warning
+            ],
+        )
+
+    def _manifest(self, files: dict[str, str]) -> Manifest:
+        """It is meant for publishing, so it holds no camera's serial and no path of this machine."""
+        pairs = [self.entries[shot.name] for shot in self.scenes if shot.name in self.entries]
+        reasons = {shot.name: self.failed.get(shot.name) or problem_of(shot) for shot in self.scenes}
+        excluded = [
+            Exclusion(
+                name=name,
+                reason=re.sub(r"camera \(.*?\)", "camera", reason).replace(
+                    f"{self.workspace.root}{os.sep}", ""
+                ),
+            )
+            for name, reason in reasons.items()
+            if reason
+        ]
+        used = {pair.calibration for pair in pairs}
+        calibrations = {record.id: record.summary for record in self.records if record.id in used}
+        return Manifest(calibrations=calibrations, pairs=pairs, excluded=excluded, files=files).sealed()

@@ -12,6 +12,7 @@ from lfrig.decode.progress import Progress, quiet
 from lfrig.rig.dataset import complete_calibration, make_pair
 from lfrig.rig.pages.preview import preview_page
 from lfrig.rig.status import problem_of, status
+from lfrig.rig.stored import Frames
 from lfrig.rig.workspace import Workspace
 
 
@@ -33,6 +34,7 @@ def preview(
     scale: int = 2,
     device: str | None = None,
     progress: Progress = quiet,
+    frames: Frames | None = None,
 ) -> Preview:
     """Of the latest scene by default. The model defaults to HLFSSR for x2 on CUDA, and to `warp` otherwise.
 
@@ -58,6 +60,7 @@ def preview(
             None,
             [scale],
             True,
+            frames,
         )
         from lfrig.sr.inference import super_resolve
         from lfrig.sr.models import choose_device, load_model, read_weights

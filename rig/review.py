@@ -50,7 +50,13 @@ def review_shot(
             review = _judge(workspace, shot, frames)
         except RigError as error:
             shot, review = workspace.save(shot.changed(fault=str(error))), Review()
-        review = review.model_copy(update={"warnings": [*warnings, *review.warnings]})
+        review = review.model_copy(
+            update={
+                "warnings": [*warnings, *review.warnings],
+                "clipped": {arm: quality.clipped_share(frame) for arm, frame in frames.items()},
+                "histograms": {arm: quality.histogram(frame) for arm, frame in frames.items()},
+            }
+        )
         if review.moved and shot.kind != "scene":
             shot = workspace.save(shot.changed(setup=shot.setup + 1))
         review.write(workspace.shot_folder(shot.name) / "review.json")
@@ -86,10 +92,9 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
 
     warnings = _exposure_warnings(frames) + (_picture_warnings(frames) if shot.kind != "white" else [])
     record = calibration_for(shot, workspace.calibrations())
-    earlier = [
-        other for other in workspace.shots() if other.setup == shot.setup and other.usable and other != shot
-    ]
-    calibration = load_calibration(workspace, record) if record else _from_white(workspace, shot, earlier)
+    others = workspace.shots() if shot.kind != "scene" else []
+    earlier = [other for other in others if other.setup == shot.setup and other.usable and other != shot]
+    calibration = load_calibration(workspace, record) if record else _from_white(workspace, earlier)
     if calibration is None:
         return Review(warnings=warnings)
 
@@ -127,7 +132,7 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
     )
 
 
-def _from_white(workspace: Workspace, shot: Shot, earlier: list[Shot]) -> Calibration | None:
+def _from_white(workspace: Workspace, earlier: list[Shot]) -> Calibration | None:
     """Before the first `rig calibrate`, a white and a dark shot are enough to judge the other targets."""
 
     def newest(kind: str) -> list[Source]:
@@ -138,13 +143,13 @@ def _from_white(workspace: Workspace, shot: Shot, earlier: list[Shot]) -> Calibr
         workspace.root,
         *(other.files["lf"].sha256 for other in earlier if other.kind in ("white", "dark")),
     )
-    if shot.kind != "scene" and key not in _provisional and (whites := newest("white")):
+    if key not in _provisional and (whites := newest("white")):
         _provisional.clear()
         with suppress(RigError):  # `rig calibrate` reports it, against the shot that is at fault
             _provisional[key] = calibrate_rig(
                 Inputs(whites, newest("dark"), lf_up=workspace.config.rig.lf_up)
             ).calibration
-    return _provisional.get(key) if shot.kind != "scene" else None
+    return _provisional.get(key)
 
 
 _provisional: dict[tuple[object, ...], Calibration] = {}

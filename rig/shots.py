@@ -31,6 +31,7 @@ class Shot(Record):
     fault: str | None = None
     """Why the shot cannot be used."""
     rejected: bool = False
+    tags: list[str] = []
     retake_of: str | None = None
     bound_to: str | None = None
     """A calibration chosen by hand."""
@@ -59,6 +60,9 @@ class Review(Record):
     moved: dict[str, str] = {}
     board_pose: dict[str, float] | None = None
     hint: str | None = None
+    clipped: dict[str, float] = {}
+    histograms: dict[str, list[int]] = {}
+    """Of each arm's brightest colour, over the square root of the raw values; the tallest bin is 100."""
 
 
 class Verdict(BaseModel):

@@ -71,14 +71,14 @@ def status(workspace: Workspace) -> Status:
         and review.calibration == record.id
     ]
     manifest_path = workspace.root / "dataset" / MANIFEST
-    manifest = Manifest.read(manifest_path) if manifest_path.is_file() else Manifest(pairs=[], excluded=[])
-    built = {(entry.name, entry.calibration) for entry in manifest.pairs}
-    excluded = {entry.name for entry in manifest.excluded}
+    manifest = Manifest.read(manifest_path) if manifest_path.is_file() else None
+    built = {(entry.name, entry.calibration) for entry in manifest.pairs} if manifest else set()
+    excluded = {entry.name for entry in manifest.excluded} if manifest else set()
 
     present = [shot for shot in shots if shot.setup == shots[-1].setup and shot.usable]
     record = next((r for r in reversed(records) if shots and r.setup == shots[-1].setup), None)
     step = _next_calibration_step(workspace, present, record, any(not r.missing for r in records))
-    if step is None and reviewed and reviewed[-1][1].moved and reviewed[-1][0] in present:
+    if step is None and reviewed and reviewed[-1][1].moved and reviewed[-1][0].setup == shots[-1].setup:
         step = "the rig has moved: take new white and board shots, run `rig calibrate`, then `rig bind`"
     if step is None and any(
         s.name not in excluded and (r := applied[s.name]) and (s.name, r.id) not in built for s in scenes
@@ -91,11 +91,11 @@ def status(workspace: Workspace) -> Status:
         workspace.config.rig.cameras,
         dict(Counter(shot.kind for shot in shots if shot.usable)),
         workspace.config.rig.target_pairs,
-        [ShotStatus(s.name, s.kind, (r := applied[s.name]) and r.id, problem_of(s)) for s in shots],
-        record and record.id,
+        [ShotStatus(s.name, s.kind, r.id if (r := applied[s.name]) else None, problem_of(s)) for s in shots],
+        record.id if record else None,
         record.missing if record else ["lattice", "colour", "alignment"],
         bumps(reviewed),
-        len(manifest.pairs),
+        len(built),
         step or "`rig verify`; the dataset is complete",
     )
 

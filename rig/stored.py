@@ -1,5 +1,6 @@
 """Load a workspace's frames and calibrations."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from lfrig.rig.workspace import Workspace
 
 Frames = dict[str, Frame]
 
+_loading = threading.Lock()
+
 
 def read_both(paths: dict[str, Path]) -> Frames:
     with ThreadPoolExecutor() as pool:
@@ -25,7 +28,8 @@ def load_frames(workspace: Workspace, shot: Shot) -> Frames:
 
 def load_calibration(workspace: Workspace, record: CalibrationRecord) -> Calibration:
     path = workspace.calibration_folder(record.id) / "calibration.h5"
-    return _cached(path, path.stat().st_mtime_ns)
+    with _loading:
+        return _cached(path, path.stat().st_mtime_ns)
 
 
 @lru_cache(1)

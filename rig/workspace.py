@@ -1,6 +1,9 @@
 """A workspace: plain files that survive a move, rsync and kill -9."""
 
+import os
 import re
+import shlex
+import sys
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,12 +60,18 @@ class Workspace:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the workspace. The system frees the lock if the process dies."""
+        holder = self.root / ".holder"
         try:
             self._lock.acquire(timeout=LOCK_WAIT_S)
         except TimeoutError:
-            raise RigError(
-                f"{self.root}: another rig command is writing here. Wait for it, or stop it."
-            ) from None
+            who = holder.read_text(encoding="utf-8") if holder.is_file() else "another program"
+            raise RigError(f"{self.root}: is held by {who}. Wait for it, or stop it.") from None
+        if self._lock.lock_counter == 1:
+            holder.write_text(
+                f"`{shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])}` (process {os.getpid()})",
+                "utf-8",
+                "replace",
+            )
         try:
             yield
         finally:

@@ -14,8 +14,9 @@ from lfrig.decode.progress import Progress, quiet, track
 from lfrig.sr.inference import super_resolve_luma
 from lfrig.sr.metrics import epi_ssim, psnr, side_views, ssim
 from lfrig.sr.models import Model
+from lfrig.sr.patches import pair_files
 from lfrig.sr.training.samples import one_size_down, reduced
-from lfrig.sr.training.stored import pair_files, pair_sample, scene_luma
+from lfrig.sr.training.stored import pair_sample, scene_luma
 
 SCORES = ("psnr_db", "ssim", "epi_ssim", "lpips")
 

@@ -2,34 +2,21 @@
 
 from functools import lru_cache
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfrig.decode.arrays import Array, linear_to_srgb, srgb_to_linear
-
-# ITU-R BT.601, studio range, as in MATLAB's rgb2ycbcr and so in the papers.
-YCBCR = (
-    np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]], np.float32)
-    / 255
-)
-BLACK = np.array([16, 128, 128], np.float32) / 255
+from lfrig.decode import arrays
+from lfrig.decode.arrays import Array
 
 
 def linear_to_ycbcr(linear: Array) -> Tensor:
     """(..., H, W, C) -> (..., C, H, W), where C is 3, or 1 for luma alone."""
-    encoded = linear_to_srgb(linear).astype(np.float32)
-    mixed = encoded @ YCBCR.T + BLACK if linear.shape[-1] == 3 else encoded * YCBCR[0].sum() + BLACK[0]
-    return torch.from_numpy(mixed).movedim(-1, -3).contiguous()
+    return torch.from_numpy(arrays.linear_to_ycbcr(linear)).movedim(-1, -3).contiguous()
 
 
 def ycbcr_to_linear(ycbcr: Tensor) -> Array:
-    mixed = ycbcr.movedim(-3, -1).float().cpu().contiguous().numpy()
-    mono = mixed.shape[-1] == 1
-    return srgb_to_linear(
-        (mixed - BLACK[0]) / YCBCR[0].sum() if mono else (mixed - BLACK) @ np.linalg.inv(YCBCR).T
-    )
+    return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float().cpu().contiguous().numpy())
 
 
 def resize(x: Tensor, factor: float) -> Tensor:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import os
 import resource
 import select
 import signal
@@ -11,7 +10,6 @@ import subprocess
 import sys
 from collections import Counter
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import tifffile
@@ -87,15 +85,13 @@ class Bench:
 def soak(bench, faults, seed=0):
     """One shot for each entry of `faults` (None is a clean one). Returns counts of what came of them."""
     rng, child, outcomes, excused = np.random.default_rng(seed), None, Counter(), set()
-    for bench.moment, fault in enumerate(faults, 1):  # noqa: B020
+    for bench.moment, fault in enumerate(faults, 1):
         if child is None or child.poll() is not None:
-            environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
             child = subprocess.Popen(
                 [sys.executable, __file__, bench.workspace.root],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
-                env=environment,
             )
             child.stdout.readline()
         body = bench.bodies[rng.choice(["lf", "hr"])]

@@ -88,14 +88,14 @@ class FakeEos:
         self.replug()
 
     def replug(self):
-        self._cut_links()
+        self.unplug()
         self.plugged = 1 - self.plugged
         listener = socket.create_server(self.reserved[self.plugged].getsockname(), reuse_port=True)
         self.links.append(listener)
         threading.Thread(target=self._listen, args=(listener,), daemon=True).start()
 
     def close(self):
-        self._cut_links()
+        self.unplug()
         for reservation in self.reserved:
             reservation.close()
 
@@ -131,7 +131,7 @@ class FakeEos:
         (self.late if fault == "late" else self.events).extend(notices)
         self.events.append(event(0xC18B, words(0)))
 
-    def _cut_links(self):
+    def unplug(self):
         while self.links:
             with suppress(OSError):
                 self.links.pop().shutdown(socket.SHUT_RDWR)

@@ -10,12 +10,10 @@ SIMULATED_SERIALS = {"lf": "simulated-lf", "hr": "simulated-hr"}
 def driver_for(config: Config) -> Driver:
     if config.rig.cameras == "simulated":
         from lfrig.rig.simulator.bodies import SimulatedRig
-        from lfrig.rig.simulator.model import random_rig
+        from lfrig.rig.simulator.model import random_rig, with_knobs
 
-        return SimulatedRig(
-            random_rig(config.simulator.seed, (config.simulator.width, config.simulator.height)),
-            SIMULATED_SERIALS,
-        )
+        built = random_rig(config.simulator.seed, (config.simulator.width, config.simulator.height))
+        return SimulatedRig(with_knobs(built, config.simulator.knobs.model_dump()), SIMULATED_SERIALS)
     try:
         from lfrig.rig.cameras.eos import Gphoto2
     except ImportError as error:

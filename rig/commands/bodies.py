@@ -1,13 +1,16 @@
-"""doctor, cameras and meter."""
+"""doctor, cameras, align and meter."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lfrig.rig.commands.common import (
+    POSITIVE,
     json_option,
     kind_option,
     named_folder,
@@ -97,3 +100,26 @@ def meter(kind: Any, apply: bool, as_json: bool) -> None:
         *lines,
         "Written to rig.toml." if apply else "`rig meter --apply` writes these to rig.toml.",
     )
+
+
+@click.command()
+@click.option("--count", type=POSITIVE, help="Stop after this many readings [default: at Ctrl-C].")
+@json_option
+def align(count: int | None, as_json: bool) -> None:
+    """Shoot in a loop, and say which way to turn each mount. Aim at a tilted page of print."""
+    from lfrig.rig.aligning import Aligner
+    from lfrig.rig.capture import Session
+
+    aligner, count = Aligner(), count or (1 if as_json else None)
+    with Session(open_workspace()) as session, suppress(KeyboardInterrupt):
+        for _ in range(count) if count else repeat(0):
+            aligner.read(session)
+            if not as_json:
+                click.clear()
+                for g in aligner.gauges:
+                    value, best = ("-" if x is None else f"{x:.2f}" for x in (g.value, g.best))
+                    click.echo(
+                        f"{'ok' if g.good else '':3}{g.name:28}{value:>8} {g.unit:8} best {best:>7}   {g.advice}"
+                    )
+    if as_json:
+        report(True, {"gauges": list(map(asdict, aligner.gauges))})

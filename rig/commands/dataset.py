@@ -1,7 +1,8 @@
-"""build-dataset, verify and preview."""
+"""build-dataset, verify, export, preview and console."""
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -61,7 +62,7 @@ def build_dataset(
 @json_option
 def verify(folder: Path | None, as_json: bool) -> None:
     """Check a dataset's files against their checksums."""
-    from lfrig.rig.dataset import verify_dataset
+    from lfrig.decode.verify import verify_dataset
 
     with progress_bars() as progress:
         count, problems = verify_dataset(folder or open_workspace().root / "dataset", progress)
@@ -99,3 +100,43 @@ def preview(
     report(as_json, asdict(done), done.page)
     if show:
         click.launch(done.page.as_uri())
+
+
+@click.command()
+@click.argument("source", metavar="[INPUT]", type=click.Path(exists=True, path_type=Path), required=False)
+@click.option(
+    "--to", "layout", required=True, type=click.Choice(["mat", "basiclfsr", "hci", "eslf", "views", "gif"])
+)
+@click.option(
+    "--views", type=POSITIVE, metavar="N", help="NxN views [default: 5 for BasicLFSR, 9 for HCI, else all]."
+)
+@click.option(
+    "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil]."
+)
+@click.option(
+    "--scale", type=click.Choice([2, 4]), default=2, show_default=True, help="Of basiclfsr's reduction."
+)
+@click.option("-o", "--out", required=True, type=PATH, metavar="DIR")
+@json_option
+def export(source: Path | None, as_json: bool, **options: Any) -> None:
+    """Write a dataset (default: the workspace's) or one light field in another tool's layout."""
+    from lfrig.rig.export import export
+
+    with progress_bars() as progress:
+        written = export(source or open_workspace().root / "dataset", **options, progress=progress)
+    report(as_json, {"written": written}, *written)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8090, show_default=True, metavar="N")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="Any address but loopback needs the token that is then printed.",
+)
+def console(port: int, host: str) -> None:
+    """Serve the operator's page: align, calibrate, capture and review."""
+    from lfrig.rig.console.server import serve
+
+    serve(open_workspace(), host, port, lambda url: say(f"The console is at {url}  (Ctrl-C stops it)"))

@@ -69,12 +69,7 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
             elif key == "n":
                 name = click.prompt("Name of the next shot", err=True)
             elif key == "r" and last:
-                earlier, last = (
-                    last.shot,
-                    session.shoot(kind, retake_of=last.shot.retake_of or last.shot.name),
-                )
-                if last.shot.usable:
-                    workspace.save(earlier.changed(rejected=True))
+                last = session.retake(last.shot)
                 yield last
             elif key == "x" and last:
                 workspace.save(last.shot.changed(rejected=True))
@@ -90,6 +85,10 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
 @click.command()
 @kind_option
 @click.option("--name", help="[default: KIND-001 and so on]")
+@click.option("--tag", "tags", multiple=True, help="A label for the manifest; may repeat.")
+@click.option(
+    "--retake", metavar="NAME", help="Another take of that scene. Both are kept, in the same split."
+)
 @click.option("--count", type=POSITIVE, help="Take this many shots.")
 @click.option(
     "--interval",
@@ -106,6 +105,8 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
 def capture(
     kind: Any,
     name: str | None,
+    tags: tuple[str, ...],
+    retake: str | None,
     count: int | None,
     interval: float,
     interactive: bool,
@@ -115,22 +116,23 @@ def capture(
     """Take one synchronized shot, or many."""
     from lfrig.rig.capture import Session
 
-    if interactive and listen:
-        raise click.UsageError("Choose --interactive or --listen, not both.")
+    if interactive + listen + bool(retake) > 1:
+        raise click.UsageError("Choose one of --interactive, --listen and --retake.")
     workspace, shots = open_workspace(), []
     with Session(workspace) as session:
         if listen:
             say("Waiting for the wired release. Ctrl-C stops.")
-        taken = (
-            session.listen(kind, name)
-            if listen
-            else _by_key(session, kind, name)
-            if interactive
-            else _series(session, kind, name, count or 1, interval)
-        )
+            taken = session.listen(kind, name)
+        elif interactive:
+            taken = _by_key(session, kind, name)
+        elif retake:
+            taken = (session.retake(workspace.shot(retake), keep=True) for _ in range(count or 1))
+        else:
+            taken = _series(session, kind, name, count or 1, interval)
         try:
             for done in islice(taken, count):
-                shots.append(_told(workspace, done.shot, done.review))
+                shot = workspace.save(done.shot.changed(tags=list(tags))) if tags else done.shot
+                shots.append(_told(workspace, shot, done.review))
         except KeyboardInterrupt:
             if not (listen or interactive):
                 raise

@@ -12,8 +12,6 @@ from lfrig.decode.arrays import Array
 from lfrig.decode.lightfield import LightField
 from lfrig.rig.pages.html import picture, render
 
-DISPARITY_UNIT = 1 / 16
-
 
 def preview_page(about: dict[str, Any], bicubic: LightField, result: LightField, disparity: Array) -> str:
     """`disparity` (H, W) is in the result's pixels per step of its grid, and NaN where unknown."""
@@ -21,9 +19,8 @@ def preview_page(about: dict[str, Any], bicubic: LightField, result: LightField,
     known = np.nan_to_num(
         disparity[tuple(distance_transform_edt(np.isnan(disparity), return_indices=True)[1])]
     )
-    coarse = np.clip(
-        np.round(cv2.medianBlur(known.astype(np.float32), 5) / DISPARITY_UNIT), -127, 127
-    ).astype(np.int8)
+    unit = max(float(np.quantile(np.abs(known), 0.99)), 0.1) / 100
+    coarse = np.clip(np.round(cv2.medianBlur(known.astype(np.float32), 5) / unit), -127, 127).astype(np.int8)
     with ThreadPoolExecutor() as pool:
         before, after = (
             list(pool.map(picture, lf.views.reshape(-1, *lf.views.shape[2:]))) for lf in (bicubic, result)
@@ -37,7 +34,7 @@ def preview_page(about: dict[str, Any], bicubic: LightField, result: LightField,
         "disparity": {
             "width": coarse.shape[1],
             "height": len(coarse),
-            "unit": DISPARITY_UNIT,
+            "unit": unit,
             "bytes": base64.b64encode(coarse.tobytes()).decode(),
         },
     }

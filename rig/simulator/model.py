@@ -94,6 +94,8 @@ class RigModel:
     hr_stop_steps: tuple[float, float] = (0.0, 0.0)
     """The centre of that stop in the pupil."""
     focus_mm: float = FOCUS_MM
+    hr_defocus_mm: float = 0.0
+    """How much farther the hr arm's focal plane lies than the lf arm's."""
     noise: float = 1.0
 
     @property
@@ -156,3 +158,25 @@ def random_rig(seed: int = 0, size: tuple[int, int] = FULL_SIZE, pitch_px: float
         colour=(SENSOR_FROM_SRGB + rng.uniform(-0.015, 0.015, (3, 3))) * rng.uniform(0.8, 1.15, (3, 1)),
     )
     return RigModel(replace(lf, dust=4, hot_pixels=30), replace(hr, dust=3, hot_pixels=30), seed)
+
+
+def with_knobs(rig: RigModel, knobs: dict[str, float]) -> RigModel:
+    """The rig after its mounts have been turned, each by -1 to 1."""
+    lf, hr = rig.lf, rig.hr
+    sideways, height = np.array(hr.size) * 0.08 * (knobs["hr_sideways"], knobs["hr_height"])
+    return replace(
+        rig,
+        lf=replace(
+            lf,
+            rotation_deg=lf.rotation_deg + 3 * knobs["array_rotation"],
+            tilt=(lf.tilt[0] + 0.01 * knobs["array_tilt"], lf.tilt[1]),
+        ),
+        hr=replace(
+            hr,
+            shift_px=(hr.shift_px[0] + sideways, hr.shift_px[1] + height),
+            rotation_deg=hr.rotation_deg + 4 * knobs["hr_rotation"],
+        ),
+        diffraction_px=float(np.hypot(rig.diffraction_px, 3 * knobs["relay_focus"])),
+        pupil_fill=rig.pupil_fill * (1 + 0.2 * knobs["aperture"]),
+        hr_defocus_mm=80 * knobs["hr_focus"],
+    )

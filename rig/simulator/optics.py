@@ -1,5 +1,7 @@
 """The light that falls on each sensor, and the true pictures behind it."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -40,10 +42,15 @@ def lf_light(rig: RigModel, scene: Scene) -> Array:
 
     # A microlens averages the main lens's image over its own aperture.
     renderer, span = Renderer(scene, rig.lens, LF_RAYS), rig.pupil_radius_steps + 1
+    aperture = _microlens(rig)
     views = np.empty((*lit.shape[:2], ANGLES, ANGLES, 3), np.float32)
     for v, u in np.ndindex(ANGLES, ANGLES):
         steps = (np.array([[u, v]]) / (ANGLES - 1) * 2 - 1) * span
-        views[:, :, v, u] = _sample(rig, _rendered(renderer, steps, 1.0), lenslets) @ rig.lf.colour.T * lit
+        views[:, :, v, u] = (
+            _sample(rig, cv2.filter2D(_rendered(renderer, steps, 0), -1, aperture), lenslets)
+            @ rig.lf.colour.T
+            * lit
+        )
 
     light = np.empty(rig.lf.file_size[::-1], np.float32)
     radius = rig.pupil_radius_steps
@@ -60,11 +67,21 @@ def hr_light(rig: RigModel, scene: Scene) -> Array:
     steps = (
         disc_points(max(int(24 * rig.hr_stop), 2)) * rig.pupil_radius_steps * rig.hr_stop + rig.hr_stop_steps
     )
-    image = _rendered(Renderer(scene, rig.lens, HR_RAYS), steps, 0)
+    farther = 1 + rig.hr_defocus_mm / rig.focus_mm
+    lens = replace(rig.lens, focus_mm=rig.focus_mm * farther, pixel_mm=rig.lens.pixel_mm * farther)
+    image = _rendered(Renderer(scene, lens, HR_RAYS), steps, 0)
     image = cv2.transform(cv2.GaussianBlur(image, (0, 0), HR_BLUR * HR_RAYS), rig.hr.colour)
     light = np.empty(rig.hr.file_size[::-1], np.float32)
     in_bands(_image_rows, len(light), 64, rig.hr.mount, _sites(rig.hr), image, light)
     return light
+
+
+def _microlens(rig: RigModel) -> Array:
+    """One microlens's aperture on the grid of rays: the square or hexagon that tiles the array."""
+    a, b = rig.array_basis.T
+    fine = (np.indices((9 * 16, 9 * 16)).T + 0.5 - 4.5 * 16) / 16 / LF_RAYS
+    inside = (np.abs(fine @ np.array([a, b, b - a] if rig.hexagonal else [a, b]).T) <= 0.5).all(-1)
+    return np.asarray(inside.reshape(9, 16, 9, 16).sum((1, 3)) / inside.sum())
 
 
 def _rendered(renderer: Renderer, steps: Array, aperture: float) -> Array:

@@ -77,7 +77,7 @@ class HLFSSR(Network):
         )
         x = x + F.conv2d(channels_last(hr), of_hr, padding=1).repeat_interleave(9, 0)
         x = self.mix_out2(act(self.mix_out1(self.mix_group(channels_last(x)))))
-        return x.float().reshape(-1, 3, 3, *x.shape[-2:]) / 4
+        return torch.reshape(x.float() / 4, (-1, 3, 3, *x.shape[-2:]))
 
 
 class CVSNet(nn.Module):

@@ -12,11 +12,12 @@ from torch.utils.data import IterableDataset, default_collate, get_worker_info
 from lfrig.decode.errors import RigError
 from lfrig.sr.models import NETWORKS, load_model
 from lfrig.sr.networks.base import Network
+from lfrig.sr.patches import pair_files
 from lfrig.sr.scenes.clutter import texture_bank
 from lfrig.sr.training.rendered import RenderedScenes
 from lfrig.sr.training.samples import Sample, flipped
 from lfrig.sr.training.settings import ABLATIONS, Settings
-from lfrig.sr.training.stored import Pairs, Scenes, pair_files
+from lfrig.sr.training.stored import Pairs, Scenes
 
 VALIDATION_SAMPLES = 24
 
@@ -70,8 +71,14 @@ def make_plan(settings: Settings) -> Plan:
         source = RenderedScenes(
             texture_bank(settings.textures), views, settings.rig_share, network.name == "warp"
         )
-    elif pairs := [path for folder in settings.data for path in pair_files(folder)]:
-        source = Pairs(pairs, views)
+    elif any(map(pair_files, settings.data)):
+        train, held_out = (
+            [path for folder in settings.data for path in pair_files(folder, split)]
+            for split in ("train", "validation")
+        )
+        if not train:
+            raise RigError("the dataset has no pair in its train split. Capture more scenes.")
+        source = Pairs(train, held_out, views)
     else:
         source = Scenes.load(list(settings.data), views)
 

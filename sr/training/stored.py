@@ -21,11 +21,6 @@ def scene_luma(path: Path, views: int, stride: int = 1) -> Tensor:
     return linear_to_ycbcr(read_light_field(path, views, stride)[0].views)[:, :, 0].contiguous()
 
 
-def pair_files(folder: Path) -> list[Path]:
-    """The pairs of a built dataset; none if the folder is not one."""
-    return sorted(folder.glob("pairs/[!.]*.h5")) if (folder / "manifest.json").is_file() else []
-
-
 def pair_sample(path: Path, views: int, scale: int, window: tuple[int, int, int] | None = None) -> Sample:
     """A whole pair, or the square at (top, left, side) of it. Only those bytes are read."""
     hr = read_h5_hr(path, scale, window)
@@ -36,14 +31,14 @@ def pair_sample(path: Path, views: int, scale: int, window: tuple[int, int, int]
 
 
 def _window(
-    rng: np.random.Generator, count: int, shape: tuple[int, ...], side: int, validation: bool, name: object
+    rng: np.random.Generator, shared: bool, shape: tuple[int, ...], side: int, validation: bool, name: object
 ) -> tuple[int, int, int]:
     """With too few scenes to hold any out, a strip of each is kept for validation instead."""
     height, width = shape
     if min(height, width) < side:
         raise RigError(f"{name}: is too small for patches of this size. Use a smaller --patch.")
     low, high = 0, width - side
-    if count < HELD_OUT_EVERY and width >= 2 * side:
+    if shared and width >= 2 * side:
         low, high = (high, high) if validation else (0, high - side)
     return int(rng.integers(height - side + 1)), int(rng.integers(low, high + 1)), side
 
@@ -56,16 +51,18 @@ def _pick(rng: np.random.Generator, count: int, validation: bool) -> int:
 
 @dataclass(frozen=True)
 class Pairs:
-    paths: list[Path]
+    train: list[Path]
+    validation: list[Path]
     views: int
     has_truth = False
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
-        path = self.paths[_pick(rng, len(self.paths), validation)]
+        paths = (self.validation if validation else None) or self.train
+        path = paths[rng.integers(len(paths))]
         with open_h5(path) as file:
             shape = file["lf"].shape[2:4]
         return pair_sample(
-            path, self.views, scale, _window(rng, len(self.paths), shape, side, validation, path)
+            path, self.views, scale, _window(rng, not self.validation, shape, side, validation, path)
         )
 
 
@@ -82,5 +79,7 @@ class Scenes:
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         path, views = list(self.luma.items())[_pick(rng, len(self.luma), validation)]
-        top, left, size = _window(rng, len(self.luma), views.shape[2:], side * scale, validation, path)
+        top, left, size = _window(
+            rng, len(self.luma) < HELD_OUT_EVERY, views.shape[2:], side * scale, validation, path
+        )
         return reduced(views[..., top : top + size, left : left + size].float(), scale)

@@ -152,7 +152,7 @@ def test_a_wired_release_is_paired_even_when_one_body_misses_a_shot(bench, rig):
     def operator():
         while not all(body.properties[fake_eos.DRIVE] == 0 for body in bench.bodies.values()):
             time.sleep(0.05)
-        for bench.moment, arms in enumerate([("lf", "hr"), ("lf",), ("hr", "lf")], 1):  # noqa: B020
+        for bench.moment, arms in enumerate([("lf", "hr"), ("lf",), ("hr", "lf")], 1):
             time.sleep(1.6)
             for arm in arms:
                 bench.bodies[arm].expose()

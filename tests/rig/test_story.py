@@ -30,7 +30,7 @@ def contents(folder):
     return {
         path: hashlib.sha256(path.read_bytes()).digest()
         for path in folder.rglob("*")
-        if path.is_file() and path.name != ".lock"
+        if path.is_file() and path.name not in (".lock", ".holder")
     }
 
 
@@ -204,7 +204,7 @@ def test_two_different_scenes_warn_at_import_and_never_enter_the_dataset(workspa
 
 def test_one_writer_at_a_time(workspace, rig):
     with workspace.writing():
-        assert "another rig command" in rig("-C", workspace.root, "capture", status=1)
+        assert "is held by `" in rig("-C", workspace.root, "capture", status=1)
 
 
 @pytest.mark.parametrize(

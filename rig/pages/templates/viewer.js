@@ -5,7 +5,7 @@ const disparities = Int8Array.from(atob(disparity.bytes), (letter) => letter.cha
 const KINDS = ["bicubic", "result"];
 const LOUPE_PX = Math.round(width / 8);
 const reach = (side - 1) / 2;
-const state = { u: 0, v: 0, x: width >> 1, y: height >> 1, refocus: false, orbit: false };
+const state = { u: 0, v: 0, x: width >> 1, y: height >> 1, refocus: false, orbit: false, depth: false };
 
 async function load(url) {
   const image = Object.assign(new Image(), { src: url });
@@ -45,6 +45,18 @@ function compose(kind) {
   });
 }
 
+function depthPicture() {
+  const sorted = disparities.toSorted();
+  const [far, near] = [0.01, 0.99].map((share) => sorted[Math.floor(share * sorted.length)]);
+  const picture = new ImageData(disparity.width, disparity.height);
+  disparities.forEach((value, k) => {
+    const t = clamp((value - far) / Math.max(near - far, 1), 0, 1);
+    picture.data.set([40 + 215 * t, 30 + 200 * t, 120 - 70 * t, 255], 4 * k);
+  });
+  return createImageBitmap(picture);
+}
+const depthLayer = await depthPicture();
+
 function drawDetails(kind, left, top) {
   sized(`loupe-${kind}`, LOUPE_PX, LOUPE_PX).drawImage(layers[kind], -left, -top);
   const across = sized(`across-${kind}`, LOUPE_PX, side);
@@ -72,6 +84,7 @@ function draw() {
   context.imageSmoothingQuality = "high";
   context.drawImage(layers.result, 0, 0);
   context.drawImage(layers.bicubic, 0, 0, split, height, 0, 0, split, height);
+  if (state.depth) context.drawImage(depthLayer, 0, 0, width, height);
   Object.assign(context, { strokeStyle: "#fff", lineWidth: 1.5 / zoom });
   context.strokeRect(split, -1, 0, height + 2);
   context.strokeRect(left, top, LOUPE_PX, LOUPE_PX);
@@ -130,6 +143,10 @@ byId("orbit").onclick = () => {
   toggle("refocus", false);
   toggle("orbit", !state.orbit);
   requestAnimationFrame(orbit);
+};
+byId("depth").onclick = () => {
+  toggle("depth", !state.depth);
+  draw();
 };
 byId("refocus").onclick = () => {
   toggle("orbit", false);

@@ -1,0 +1,1 @@
+"""`rig console`: the operator's page, served by FastAPI."""

@@ -1,0 +1,215 @@
+"""What the console does, apart from HTTP: it keeps the cameras open, and runs jobs without blocking the page."""
+
+import queue
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from lfrig.calibration.sighting import to_bytes
+from lfrig.decode.errors import RigError
+from lfrig.decode.images import encode_jpeg
+from lfrig.rig.aligning import Aligner
+from lfrig.rig.calibrate import calibrate
+from lfrig.rig.cameras.connect import driver_for
+from lfrig.rig.capture import Captured, Session
+from lfrig.rig.dataset import build_dataset
+from lfrig.rig.preview import preview
+from lfrig.rig.shots import Kind, Shot
+from lfrig.rig.status import problem_of, status
+from lfrig.rig.stored import Frames
+from lfrig.rig.workspace import Workspace, calibration_for
+
+IDLE_S = 2.0
+
+
+class Lane:
+    """A thread that does one job at a time. When it has none, it calls `idle`."""
+
+    def __init__(self, desk: "Desk", idle: Callable[[], None]) -> None:
+        self.desk, self.idle = desk, idle
+        self.doing: dict[str, Any] | None = None
+        self._jobs: queue.SimpleQueue[tuple[str, Callable[[], None]] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def add(self, label: str, job: Callable[[], None]) -> None:
+        self._jobs.put((label, job))
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        self.doing = {"label": label, "done": done, "total": total}
+
+    def stop(self, wait_s: float | None) -> None:
+        self._jobs.put(None)
+        self._thread.join(wait_s)
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                item = self._jobs.get(
+                    timeout=0.01 if self.desk.aligning and self is self.desk.cameras else IDLE_S
+                )
+            except queue.Empty:
+                item = ("", self.idle)
+            if item is None:
+                return
+            label, job = item
+            self.doing = {"label": label, "done": 0, "total": 0} if label else None
+            try:
+                job()
+            except (RigError, OSError) as error:
+                self.desk.tell(str(error), bad=True)
+            except Exception as error:  # the page must outlive a fault of lfrig's own
+                traceback.print_exc()
+                self.desk.tell(f"{label or 'the cameras'}: {error!r}. Please report this.", bad=True)
+            self.doing = None
+            self.desk.revision += bool(label)
+
+
+class Desk:
+    """The cameras have one lane and the heavy work another, so a preview never holds up a shot."""
+
+    def __init__(self, workspace: Workspace, session: Session) -> None:
+        self.workspace, self.session = workspace, session
+        self.revision, self.readings, self.aligning = 0, 0, False
+        self.aligner, self.blink = Aligner(), list[bytes]()
+        self.bodies: dict[str, dict[str, str]] = {}
+        self.camera_fault: str | None = None
+        self.messages: deque[dict[str, Any]] = deque(maxlen=1)
+        self.previewed: str | None = None
+        self._wanted: tuple[str, Frames | None] | None = None
+        self.cameras, self.work = Lane(self, self._tend_cameras), Lane(self, lambda: None)
+        self.cameras.add("Opening the cameras", self._tend_cameras)
+        self.work.add("Loading the networks", _load_networks)
+
+    def close(self) -> None:
+        self.aligning = False
+        self.cameras.stop(None)  # a shot that has begun is finished
+        self.work.stop(0)
+
+    def tell(self, text: str, bad: bool = False) -> None:
+        self.messages.append({"text": text, "bad": bad})
+
+    def live(self) -> dict[str, Any]:
+        """What changes from moment to moment. The page fetches the rest when `revision` moves."""
+        return {
+            "revision": self.revision,
+            "jobs": [lane.doing for lane in (self.cameras, self.work) if lane.doing],
+            "shooting": self.cameras.doing is not None,
+            "bodies": self.bodies,
+            "camera_fault": self.camera_fault,
+            "message": self.messages[-1] if self.messages else None,
+            "aligning": self.aligning,
+            "readings": self.readings,
+            "gauges": list(map(asdict, self.aligner.gauges)),
+            "blink": bool(self.blink),
+            "previewed": self.previewed,
+        }
+
+    def stored(self) -> dict[str, Any]:
+        state, config = status(self.workspace), self.workspace.config
+        shots = self.workspace.shots()
+        record = self.workspace.calibration(state.calibration) if state.calibration else None
+        return asdict(state) | {
+            "shots": list(map(self._described, shots)),
+            "setup": shots[-1].setup if shots else 1,
+            "verdicts": [verdict.model_dump() | {"passed": verdict.passed} for verdict in record.verdicts]
+            if record
+            else [],
+            "knobs": config.simulator.knobs.model_dump() if config.rig.cameras == "simulated" else None,
+        }
+
+    def _described(self, shot: Shot) -> dict[str, Any]:
+        review = self.workspace.review_of(shot)
+        flags = [problem_of(shot), *([*review.warnings, *review.moved.values()] if review else [])]
+        return shot.model_dump(include={"name", "kind", "tags", "setup", "rejected"}) | {
+            "usable": shot.usable,
+            "flags": list(filter(None, flags)),
+            "review": review and review.model_dump(include={"hint", "clipped", "histograms"}),
+        }
+
+    def shoot(self, kind: Kind, name: str | None, tags: list[str]) -> None:
+        self._start("Shooting", lambda: self._landed(self.session.shoot(kind, name, tags=tags)))
+
+    def retake(self, shot: Shot) -> None:
+        self._start("Shooting", lambda: self._landed(self.session.retake(shot)))
+
+    def reject(self, name: str, rejected: bool) -> None:
+        self._start(
+            "Saving", lambda: self.workspace.save(self.workspace.shot(name).changed(rejected=rejected))
+        )
+
+    def calibrate(self) -> None:
+        self._start(
+            "Calibrating",
+            lambda: self.tell(f"Calibration {calibrate(self.workspace, self.cameras.progress).id} is ready."),
+        )
+
+    def turn(self, knobs: dict[str, float]) -> None:
+        def job() -> None:
+            self.workspace.configure(simulator={"knobs": knobs})
+            self.session.bodies.close()
+            self.session.bodies.driver = driver_for(self.workspace.config)
+
+        self.cameras.add("Turning", job)
+
+    def align(self, on: bool) -> None:
+        self.aligning, self.aligner = on, Aligner() if on else self.aligner
+
+    def build(self) -> None:
+        def job() -> None:
+            manifest = build_dataset(self.workspace, progress=self.work.progress).manifest
+            self.tell(
+                f"The dataset has {len(manifest.pairs)} pairs; {len(manifest.excluded)} shots were left out."
+            )
+
+        self.work.add("Building the dataset", job)
+
+    def preview(self, name: str, frames: Frames | None = None) -> None:
+        """Only the newest wish counts, so fast shooting piles up neither work nor frames."""
+
+        def job() -> None:
+            wanted, self._wanted = self._wanted, None
+            if wanted:
+                self.previewed = preview(
+                    self.workspace, wanted[0], progress=self.work.progress, frames=wanted[1]
+                ).shot
+
+        self._wanted = (name, frames)
+        self.work.add("Super-resolving", job)
+
+    def _start(self, label: str, job: Callable[[], Any]) -> None:
+        self.aligning = False
+        self.messages.clear()
+        self.cameras.add(label, job)
+
+    def _landed(self, done: Captured) -> None:
+        record = calibration_for(done.shot, self.workspace.calibrations())
+        if done.shot.kind == "scene" and done.shot.usable and record and not record.missing:
+            self.preview(done.shot.name, done.frames)
+
+    def _tend_cameras(self) -> None:
+        try:
+            self.session.bodies.connect()
+            self.bodies, self.camera_fault = (
+                self.session.bodies.on_both(lambda arm, body: body.describe()),
+                None,
+            )
+            if self.aligning:
+                self.aligner.read(self.session)
+                self.blink = list(
+                    map(partial(encode_jpeg, quality=90), map(to_bytes, self.aligner.aim.blink or ()))
+                )
+                self.readings += 1
+        except RigError as error:
+            self.bodies, self.camera_fault, self.aligning = {}, str(error), False
+
+
+def _load_networks() -> None:
+    """Loading torch takes seconds, which the first preview should not pay."""
+    from lfrig.sr.models import load_model
+
+    load_model("warp")
