@@ -183,6 +183,9 @@ class _Problem:
             "centre_x_px": (self.middle[0], 0.15 * self.reach),
             "centre_y_px": (self.middle[1], 0.15 * self.reach),
             "radial_2": (0.0, 0.02 / field),
+            # No array is square to a part in 10^5. Holding it so would let noise pull the centre off by pixels.
+            "aspect": (0.0, 5e-4),
+            "skew": (0.0, 5e-4),
         }
         self.fixed = start
         self.start = np.r_[[start[name] for name in self.names], poses.ravel()]
@@ -191,16 +194,7 @@ class _Problem:
 
     def _first_guess(self, boards: Sequence[BoardView]) -> tuple[dict[str, float], Array]:
         """The focal length, out of a wide range, under which the boards look most like flat boards."""
-        rest = {
-            "centre_x_px": self.middle[0],
-            "centre_y_px": self.middle[1],
-            "radial_1": 0.0,
-            "radial_2": 0.0,
-        }
-        models = [
-            {"focal_px": f, **rest, "baseline_mm": 0.0, "focus_mm": 1.0}
-            for f in np.geomspace(0.8, 40, 18) * self.reach
-        ]
+        models = [pinhole(focal_px, self.middle) for focal_px in np.geomspace(0.8, 40, 18) * self.reach]
         located = [[locate(board, model) for board in boards] for model in models]
         best = int(np.argmin([sum(error for _, error in poses) for poses in located]))
         return models[best], np.array([pose for pose, _ in located[best]])

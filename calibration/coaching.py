@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from lfrig.calibration.board import BoardView
 from lfrig.calibration.bundle import locate
+from lfrig.decode.camera_model import pinhole
 from lfrig.decode.geometry import fit_affine
 
 Pose = dict[str, float]
@@ -15,8 +16,7 @@ CORNERS = {"top left": (-1, -1), "bottom right": (1, 1), "top right": (1, -1), "
 
 def describe_pose(board: BoardView, size: tuple[int, int]) -> Pose:
     """Place as a share of the field from its middle, tilts in degrees, and the side of a square in pixels."""
-    model = {"focal_px": 5.0 * max(size), "centre_x_px": size[0] / 2, "centre_y_px": size[1] / 2}
-    pose, _ = locate(board, model | {"radial_1": 0, "radial_2": 0, "baseline_mm": 0, "focus_mm": 1})
+    pose, _ = locate(board, pinhole(5.0 * max(size), np.array(size) / 2))
     normal = np.abs(np.degrees(np.arcsin(Rotation.from_rotvec(pose[:3]).as_matrix()[:2, 2])))
     x, y = board.corners.mean(0) / size - 0.5
     px_per_mm = np.linalg.norm(fit_affine(board.points_mm, board.corners)[:2, :2], 2)
