@@ -183,7 +183,7 @@ class _Problem:
             "centre_x_px": (self.middle[0], 0.15 * self.reach),
             "centre_y_px": (self.middle[1], 0.15 * self.reach),
             "radial_2": (0.0, 0.02 / field),
-            # No array is square to a part in 10^5. Holding it so would let noise pull the centre off by pixels.
+            # No array is square to the part in 10^5 that the corners resolve.
             "aspect": (0.0, 5e-4),
             "skew": (0.0, 5e-4),
         }
@@ -237,11 +237,13 @@ class _Problem:
     def jacobian(self, x: Array) -> csr_array:
         """By differences. No row sees two poses, so one evaluation moves the same coordinate of them all."""
         count, rows = len(self.names), np.arange(len(self.pose_of_row))
-        base, steps = _softened(self.residuals(x)), 1e-7 * np.maximum(np.abs(x), 1)
+        base, steps = self.residuals(x), 1e-7 * np.maximum(np.abs(x), 1)
         columns = [np.full_like(rows, k) for k in range(count)]
         columns += [count + 6 * np.maximum(self.pose_of_row, 0) + k for k in range(6)]
+        # The loss's slope is taken apart: its curvature would spoil the near-cancellation of weak directions.
+        slope = (_softened(base + 1e-4) - _softened(base - 1e-4)) / 2e-4
         values = [
-            (_softened(self.residuals(x + steps * np.isin(np.arange(len(x)), column))) - base) / steps[column]
+            slope * (self.residuals(x + steps * np.isin(np.arange(len(x)), column)) - base) / steps[column]
             for column in columns
         ]
         return csr_array((np.ravel(values), (np.tile(rows, len(columns)), np.ravel(columns))))
