@@ -47,9 +47,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         members = vars(import_module(f"lfrig.rig.commands.{COMMANDS[cmd_name]}")).values()
-        return next(
-            member for member in members if isinstance(member, click.Command) and member.name == cmd_name
-        )
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

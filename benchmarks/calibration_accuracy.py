@@ -65,12 +65,17 @@ def measure(seed, scenes):
     axis = np.array(np.unravel_index(np.linalg.norm(field, axis=-1).argmin(), field.shape[:2]))
     centre = axis[::-1] - field[tuple(axis)]
     truth = {
-        "focal_px": rig.focus_mm / rig.lens.pixel_mm, "focus_mm": rig.focus_mm, "baseline_mm": rig.lens.step_mm, "radial_1": 0,
-        "centre_x_px": centre[0], "centre_y_px": centre[1], "hr_u_steps": rig.hr_stop_steps[0], "hr_v_steps": rig.hr_stop_steps[1],
-    }  # fmt: skip
+        "focal_px": rig.focus_mm / rig.lens.pixel_mm,
+        "focus_mm": rig.focus_mm,
+        "baseline_mm": rig.lens.step_mm,
+        "radial_1": 0,
+        "centre_x_px": centre[0],
+        "centre_y_px": centre[1],
+        "hr_u_steps": rig.hr_stop_steps[0],
+        "hr_v_steps": rig.hr_stop_steps[1],
+    }
     sigmas = {
-        name: abs(model.parameters[name].value - value) / model.parameters[name].sigma
-        for name, value in truth.items()
+        name: abs(model.parameters[name].value - value) / model.parameters[name].sigma for name, value in truth.items()
     }
 
     shots = [source(rig, "scene", 5000 + 20 * seed + n) for n in range(scenes)]
@@ -106,5 +111,6 @@ drifts = [one for shots in still for one in shots]
 print("bumps caught, lattice and arms:", np.sum(caught, 0), "of", len(SEEDS))
 print(f"false alarms: {sum(bool(one.moved) for one in drifts)} in {len(drifts)} shots")
 print(
-    f"largest drift at rest: {max(one.lattice_px for one in drifts):.3f} px (limit {LATTICE_LIMIT_PX}), {max(one.arms_px or 0 for one in drifts):.3f} view px (limit {ARMS_LIMIT_PX})"
+    f"largest drift at rest: {max(one.lattice_px for one in drifts):.3f} px (limit {LATTICE_LIMIT_PX}), "
+    f"{max(one.arms_px or 0 for one in drifts):.3f} view px (limit {ARMS_LIMIT_PX})"
 )

@@ -40,8 +40,6 @@ else:
             subprocess.run([sys.executable, __file__, "child", folder], check=True, stdin=subprocess.DEVNULL)
         else:
             rng, faults = np.random.default_rng(1), BODY_FAULTS + HOST_FAULTS
-            plan = [
-                faults[rng.integers(len(faults))] if rng.uniform() < 0.4 else None for _ in range(SOAK_SHOTS)
-            ]
+            plan = [faults[rng.integers(len(faults))] if rng.uniform() < 0.4 else None for _ in range(SOAK_SHOTS)]
             print(sum(map(bool, plan)), "faults in", SOAK_SHOTS, "shots:", dict(soak(bench, plan, seed=1)))
         bench.close()

@@ -32,9 +32,7 @@ def process(*command):
         "sys.exit(status != 0)"
     )
     began = time.perf_counter()
-    result = subprocess.run(
-        [sys.executable, "-S", "-c", between, *map(str, command)], capture_output=True, text=True
-    )
+    result = subprocess.run([sys.executable, "-S", "-c", between, *map(str, command)], capture_output=True, text=True)
     if result.returncode:
         raise RuntimeError(result.stderr)
     return time.perf_counter() - began, *map(float, result.stdout.split())

@@ -38,9 +38,7 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
 
     # With no white frame the views are merely shaded; near the pupil's centre they are good enough.
     camera = LensletCamera(_even(lf, lf.planes.shape), lattice, grid, np.eye(1))
-    green = green_views(
-        lf, camera, min(lattice.max_views, int(0.3 * values["fill"] * lattice.pitch_px) * 2 + 1)
-    )
+    green = green_views(lf, camera, min(lattice.max_views, int(0.3 * values["fill"] * lattice.pitch_px) * 2 + 1))
     sighting = Sighting.of("", green, hr_picture(hr, _even(hr, (len(hr.planes), 1, 1)), grid))
     hr_from_view = guess_affine(sighting)
     if hr_from_view is None:
@@ -52,7 +50,7 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
     view_from_hr = np.linalg.inv(hr_from_view)
     middle = apply_affine(np.linalg.inv(camera.sensor_from_view), (np.array(lf.size) - 1) / 2)
     offset = (apply_affine(view_from_hr, (np.array(hr.size) - 1) / 2) - middle) / (grid.width, grid.height)
-    x, y = (camera.sensor_from_view @ view_from_hr)[:2, 0]
+    x, y = view_from_hr[:2, 0]
     values |= {
         "hr_x": 100 * offset[0],
         "hr_y": 100 * offset[1],
@@ -65,9 +63,7 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
     upright = np.round(hr_from_view[:2, :2] / np.abs(hr_from_view[:2, :2]).max()) * np.sqrt(
         abs(np.linalg.det(hr_from_view))
     )
-    seen = sighting.hr.as_view(
-        (pixel_corners(sighting.view.shape) - middle) @ upright.T + (np.array(hr.size) - 1) / 2
-    )
+    seen = sighting.hr.as_view((pixel_corners(sighting.view.shape) - middle) @ upright.T + (np.array(hr.size) - 1) / 2)
     return Aim({name: float(value) for name, value in values.items()}, (sighting.view, seen))
 
 
@@ -87,9 +83,7 @@ def _array(lf: Frame, lattice: Lattice) -> dict[str, float]:
         mean /= max(mean[distance < 0.2].mean(), 1e-6)
         # The steepest fall of a micro-image's edge, across one pitch.
         sharpness.append(np.quantile(np.hypot(*np.gradient(cv2.GaussianBlur(mean, (3, 3), 0))), 0.97) * 24)
-        fills.append(
-            2 * np.sqrt(max(mean[inside].mean(), 0) * abs(np.linalg.det(lattice.basis_px)) / np.pi) / pitch
-        )
+        fills.append(2 * np.sqrt(max(mean[inside].mean(), 0) * abs(np.linalg.det(lattice.basis_px)) / np.pi) / pitch)
 
     # An array that leans is magnified more on its nearer side.
     index = lattice.lit[:: len(lattice.lit) // 400 + 1]

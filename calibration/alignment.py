@@ -38,9 +38,7 @@ class AlignmentFit:
     rejected: dict[str, str]
 
 
-def align(
-    sightings: Sequence[Sighting], boards: Sequence[BoardView], guess: Array, pupil_steps: float
-) -> AlignmentFit:
+def align(sightings: Sequence[Sighting], boards: Sequence[BoardView], guess: Array, pupil_steps: float) -> AlignmentFit:
     """Refine `guess`, a (3, 3) hr sensor from view that is right to a few view pixels.
 
     A sighting that has a board of its name gives the board's corners; any other gives feature points.
@@ -51,9 +49,7 @@ def align(
     hr_from_view = partial(apply_affine, affine)
     pictures = {sighting.name: sighting.hr for sighting in sightings}
     found = {
-        b.name: replace(
-            b, in_hr=corners_in_hr(pictures[b.name], hr_from_view(b.corners), b.sigma_px * px_per_view)
-        )
+        b.name: replace(b, in_hr=corners_in_hr(pictures[b.name], hr_from_view(b.corners), b.sigma_px * px_per_view))
         for b in boards
     }
 
@@ -61,9 +57,7 @@ def align(
     for last in (False, False, True):
         present = alignment.hr_from_view if alignment else hr_from_view
         tracks = {s.name: track_fine(s, present) for s in sightings if last or s.name not in found}
-        matches = {
-            name: np.c_[t.points, present(t.points + t.shifts), t.disparity] for name, t in tracks.items()
-        }
+        matches = {name: np.c_[t.points, present(t.points + t.shifts), t.disparity] for name, t in tracks.items()}
         for name, board in found.items():
             assert board.in_hr is not None and board.disparity is not None
             rows = np.c_[board.corners, board.in_hr, board.disparity.mean(1)]
@@ -85,9 +79,7 @@ def align(
                 negligible=0.001 * px_per_view,
             )
             errors = fit.errors @ np.linalg.inv(affine[:2, :2]).T
-            misses = {
-                name: float(np.median(np.linalg.norm(errors[shot == name], axis=1))) for name in scatter
-            }
+            misses = {name: float(np.median(np.linalg.norm(errors[shot == name], axis=1))) for name in scatter}
             scatter = {name: max(miss, 0.005) for name, miss in misses.items() if miss < WORST_SHOT_PX}
         u, v = -np.linalg.solve(affine[:2, :2], fit.extra[0])
         alignment = Alignment(

@@ -63,9 +63,7 @@ def find_board(name: str, image: Array, board: Board) -> BoardView:
         grid = (rough.reshape(size[1], size[0], 2).astype(float) + 0.5) / zoom - 0.5
         square_px = min(np.linalg.norm(np.diff(grid, axis=axis), axis=-1).min() for axis in (0, 1))
         sigma_px = float(np.clip(square_px / 4.5, 1.0, WIDEST_SIGMA_PX))
-        corners = saddles(
-            np.where(np.isnan(image), np.nanmax(image), image)[None], grid.reshape(1, -1, 2), sigma_px
-        )[0]
+        corners = saddles(np.where(np.isnan(image), np.nanmax(image), image)[None], grid.reshape(1, -1, 2), sigma_px)[0]
         points_mm = np.stack(np.meshgrid(*map(np.arange, size)), -1).reshape(-1, 2) * board.square_mm
         sound = np.isfinite(corners).all(1)
         if sound.mean() > 0.7:
@@ -126,11 +124,7 @@ def _climb(start: int, stop: int, images: Array, sigma: float, points: Array) ->
         for point in points[k]:
             for _ in range(12):
                 left, top = int(point[0] + 0.5) - reach, int(point[1] + 0.5) - reach
-                if (
-                    min(left, top) < 0
-                    or left + 2 * reach >= images.shape[2]
-                    or top + 2 * reach >= images.shape[1]
-                ):
+                if min(left, top) < 0 or left + 2 * reach >= images.shape[2] or top + 2 * reach >= images.shape[1]:
                     point[:] = -1e6
                     break
                 for n in range(2 * reach + 1):

@@ -61,21 +61,16 @@ def locate(board: BoardView, model: Values) -> tuple[Array, float]:
     # A far, small board has two poses that look almost alike, so both are refined.
     _, turns, shifts, _ = cv2.solvePnPGeneric(flat, corners, *camera, flags=cv2.SOLVEPNP_IPPE)
     poses = [
-        np.r_[cv2.solvePnPRefineLM(flat, corners, *camera, *pose)].ravel()
-        for pose in zip(turns, shifts, strict=True)
+        np.r_[cv2.solvePnPRefineLM(flat, corners, *camera, *pose)].ravel() for pose in zip(turns, shifts, strict=True)
     ]
-    errors = [
-        _rms(project(model, points_in_space(board, pose), np.zeros(2)) - board.corners) for pose in poses
-    ]
+    errors = [_rms(project(model, points_in_space(board, pose), np.zeros(2)) - board.corners) for pose in poses]
     return poses[int(np.argmin(errors))], min(errors)
 
 
 def adjust(boards: Sequence[BoardView], size: tuple[int, int]) -> BundleFit:
     """Fit the camera model to boards seen in views of that (width, height). Plain pictures serve too."""
     if len(boards) < LEAST_POSES:
-        raise RigError(
-            f"depth in mm needs at least {LEAST_POSES} board poses; there are {len(boards)}. Take more."
-        )
+        raise RigError(f"depth in mm needs at least {LEAST_POSES} board poses; there are {len(boards)}. Take more.")
     problem = _Problem(boards, size)
     x = problem.start
     for _ in range(3):
@@ -97,9 +92,7 @@ def adjust(boards: Sequence[BoardView], size: tuple[int, int]) -> BundleFit:
         others = jacobian[~rows][:, rest]
         step = np.zeros_like(x)
         step[rest] = -np.linalg.lstsq(others.T @ others, others.T @ _softened(residuals[~rows]), 1e-14)[0]
-        step[own] = -np.linalg.lstsq(
-            jacobian[rows][:, own], _softened(residuals[rows]) + jacobian[rows] @ step
-        )[0]
+        step[own] = -np.linalg.lstsq(jacobian[rows][:, own], _softened(residuals[rows]) + jacobian[rows] @ step)[0]
         moved = x + step * scale
         changes.append((step * scale)[:count])
         model = problem.model(moved)
@@ -164,17 +157,13 @@ class _Problem:
             depth = self._points(poses)[:, 2]
             slope, offset = np.polyfit(1 / depth, self.observed["disparity"].mean(1), 1)
             if slope <= 0 or offset >= 0:
-                raise RigError(
-                    "the boards show no clear parallax. Hold some nearer and some farther, and tilt them."
-                )
+                raise RigError("the boards show no clear parallax. Hold some nearer and some farther, and tilt them.")
             start |= {"baseline_mm": slope / start["focal_px"], "focus_mm": -slope / offset}
         if boards[0].in_hr is not None:
             self.names += HR_MAP + HR_PLACE
             self.observed["hr"] = np.vstack([b.in_hr for b in boards if b.in_hr is not None])
             seen = np.isfinite(self.observed["hr"]).all(1)
-            affine = fit_affine(
-                (self.observed["corners"][seen] - self.middle) / self.reach, self.observed["hr"][seen]
-            )
+            affine = fit_affine((self.observed["corners"][seen] - self.middle) / self.reach, self.observed["hr"][seen])
             start |= dict(zip(HR_MAP + HR_PLACE, [*affine[:2].ravel(), *[0] * 7], strict=True))
 
         # A long lens leaves these weak. Broad priors keep them sane; their sigmas then say so.
@@ -212,9 +201,7 @@ class _Problem:
         if "disparity" in self.observed:
             predicted["disparity"] = predicted["corners"] - project(model, points, np.ones(2))
         if "hr" in self.observed:
-            unit = (
-                project(model, points, np.array([model[name] for name in HR_PLACE])) - self.middle
-            ) / self.reach
+            unit = (project(model, points, np.array([model[name] for name in HR_PLACE])) - self.middle) / self.reach
             *affine, tilt_x, tilt_y, radial, off_x, off_y = (model[name] for name in HR_MAP)
             square = (unit**2).sum(1, keepdims=True)
             unit = unit * (1 + radial * square) / (1 + unit @ [[tilt_x], [tilt_y]]) + square * (off_x, off_y)
@@ -223,16 +210,12 @@ class _Problem:
 
     def weigh(self, x: Array) -> None:
         """Each kind of observation counts by its own scatter."""
-        self.sigmas = {
-            name: 1.5 * float(np.nanmedian(np.abs(e))) + 1e-9 for name, e in self.errors(x).items()
-        }
+        self.sigmas = {name: 1.5 * float(np.nanmedian(np.abs(e))) + 1e-9 for name, e in self.errors(x).items()}
 
     def residuals(self, x: Array) -> Array:
         model = self.model(x)
         parts = [np.nan_to_num(errors).ravel() / self.sigmas[name] for name, errors in self.errors(x).items()]
-        return np.concatenate(
-            [*parts, [(model[name] - mean) / sigma for name, (mean, sigma) in self.priors.items()]]
-        )
+        return np.concatenate([*parts, [(model[name] - mean) / sigma for name, (mean, sigma) in self.priors.items()]])
 
     def jacobian(self, x: Array) -> csr_array:
         """By differences. No row sees two poses, so one evaluation moves the same coordinate of them all."""

@@ -37,17 +37,11 @@ class CatsEye:
 
         def disc(radius: float, centres: Array) -> Array:
             x, y = (np.square(_AXIS - centres[:, k, None], dtype=np.float32) for k in (0, 1))
-            inside = np.clip(
-                (np.float32(radius) - np.sqrt(x[:, None] + y[..., None])) / (4 * _CELL) + 0.5, 0, 1
-            )
-            return np.asarray(
-                inside * inside * (3 - 2 * inside)
-            )  # a soft edge keeps the grid out of the result
+            inside = np.clip((np.float32(radius) - np.sqrt(x[:, None] + y[..., None])) / (4 * _CELL) + 0.5, 0, 1)
+            return np.asarray(inside * inside * (3 - 2 * inside))  # a soft edge keeps the grid out of the result
 
         barrel = self.drift * (places - (self.axis_x, self.axis_y))
-        shapes = (disc(self.pupil + self.wider, barrel) * disc(self.pupil, np.zeros((1, 2)))).reshape(
-            len(places), -1
-        )
+        shapes = (disc(self.pupil + self.wider, barrel) * disc(self.pupil, np.zeros((1, 2)))).reshape(len(places), -1)
         x, y = (np.exp(-2j * np.pi * np.outer(_AXIS, waves[:, k])) for k in (0, 1))
         sums = (shapes @ (y[:, None] * x).reshape(-1, len(waves)).view(float)).view(complex)
         blurred = np.exp(-2 * np.pi**2 * self.blur**2 * (waves**2).sum(1))
@@ -68,12 +62,8 @@ def phase_pull(grey: Array, basis_px: Array, places: Array) -> Array:
     low, high = places.min(0), places.max(0)
     xs, ys = (np.linspace(a, b, n) for a, b, n in zip(low, high, PROBES, strict=True))
     probes = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2)
-    lit = np.array(
-        [np.abs(places - probe).max(1).min() < (high - low).max() / 100 + pitch_px for probe in probes]
-    )
-    mean, *local = (
-        demodulate(grey, w / pitch_px, xs, ys, 0.8 * pitch_px).ravel()[lit] for w in [np.zeros(2), *waves]
-    )
+    lit = np.array([np.abs(places - probe).max(1).min() < (high - low).max() / 100 + pitch_px for probe in probes])
+    mean, *local = (demodulate(grey, w / pitch_px, xs, ys, 0.8 * pitch_px).ravel()[lit] for w in [np.zeros(2), *waves])
 
     def unit(points: Array) -> Array:
         return np.asarray((points - (low + high) / 2) / np.linalg.norm(high - low) * 2)

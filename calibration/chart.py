@@ -43,9 +43,7 @@ def find_chart(image: Array) -> Chart:
     """`image` is (H, W, C), linear or gamma-encoded, at any scale and white balance."""
     shrink = WORKING_PX / max(image.shape[:2])
     method = cv2.INTER_AREA if shrink < 1 else cv2.INTER_LINEAR
-    small = np.atleast_3d(
-        cv2.resize(image.astype(np.float32), None, fx=shrink, fy=shrink, interpolation=method)
-    )
+    small = np.atleast_3d(cv2.resize(image.astype(np.float32), None, fx=shrink, fy=shrink, interpolation=method))
     small = np.sqrt(np.maximum(np.atleast_3d(cv2.GaussianBlur(small, (0, 0), 1.0)), 0))
     small /= np.maximum(np.quantile(small, 0.99, axis=(0, 1)), 1e-6).astype(np.float32)
 
@@ -71,9 +69,7 @@ def _squares(brightness: Array) -> Array:
     """(N, 3): x, y and side of the bright, squarish blobs at any threshold."""
     found = []
     for level in np.geomspace(0.06, 0.95, 28):
-        contours, _ = cv2.findContours(
-            (brightness > level).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
-        )
+        contours, _ = cv2.findContours((brightness > level).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         for contour in contours:
             area = -cv2.contourArea(contour, oriented=True)  # holes run the other way round
             if 60 < area < brightness.size / 20:
@@ -97,9 +93,7 @@ def _grids(squares: Array) -> Iterator[tuple[Array, Array]]:
         offsets = squares[alike, :2] - seed[:2]
         distance = np.linalg.norm(offsets, axis=1)
         near = offsets[[k for k in np.argsort(distance) if 0.9 * seed[2] < distance[k] < 2.6 * seed[2]]]
-        across = [
-            b for b in near[1:] if abs(near[0] @ b) < 0.45 * np.linalg.norm(near[0]) * np.linalg.norm(b)
-        ]
+        across = [b for b in near[1:] if abs(near[0] @ b) < 0.45 * np.linalg.norm(near[0]) * np.linalg.norm(b)]
         if not across:
             continue
         index = offsets @ np.linalg.inv([near[0], across[0]])

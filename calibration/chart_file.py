@@ -15,21 +15,14 @@ def read_reference(path: Path) -> Array:
     """(24, 3) CIELAB from a table with the columns id, L, a and b. Title rows and other columns are ignored."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for delimiter in ",;\t":
-        rows = [
-            [cell.strip() for cell in row]
-            for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        ]
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
         for number, row in enumerate(rows):
             heads = [re.sub(r"^lab_|\*", "", cell.lower()) for cell in row]
             if {"l", "a", "b"} <= set(heads):
                 # An RGB table beside it has a B of its own; the right one is the first after L.
                 start = heads.index("l") if "b" in heads[heads.index("l") :] else 0
-                return _values(
-                    path, rows, number + 1, [heads.index("l"), heads.index("a"), heads.index("b", start)]
-                )
-    raise RigError(
-        f"{path}: has no header row with the columns L, a and b. Add one, and save it as UTF-8 CSV."
-    )
+                return _values(path, rows, number + 1, [heads.index("l"), heads.index("a"), heads.index("b", start)])
+    raise RigError(f"{path}: has no header row with the columns L, a and b. Add one, and save it as UTF-8 CSV.")
 
 
 def _values(path: Path, rows: list[list[str]], first: int, columns: list[int]) -> Array:

@@ -54,9 +54,7 @@ def fit_chart(
         plain = replace(lf, colour=np.eye(len(set(lf.response.pattern))))
         view = inner_view(decode_views(read("lf"), plain, min(7, lf.lattice.max_views)))
         view_from_sensor = np.linalg.inv(lf.sensor_from_view)
-        in_view = _located(
-            view, settings.corners.get("lf"), lambda points: apply_affine(view_from_sensor, points)
-        )
+        in_view = _located(view, settings.corners.get("lf"), lambda points: apply_affine(view_from_sensor, points))
     with about("the hr frame"):
         picture = hr_picture(read("hr"), hr.response, lf.grid, colour=True)
         in_hr = _located(picture.pixels, settings.corners.get("hr"), picture.picture_from_sensor)

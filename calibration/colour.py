@@ -53,16 +53,12 @@ def unusable_patches(arms: list[Array], reference: Array) -> dict[str, str]:
     return reasons
 
 
-def fit_colour(
-    measured: Array, reference: Array, left_out: dict[str, str], method: Method = "matrix"
-) -> ColourFit:
+def fit_colour(measured: Array, reference: Array, left_out: dict[str, str], method: Method = "matrix") -> ColourFit:
     """`measured` (24, C) is white-balanced camera colour, and `reference` (24, 3) linear sRGB."""
     used = _used(left_out)
     before = measured * np.ones(3) * reference[used].mean() / measured[used].mean()
     if measured.shape[1] == 1:
-        return ColourFit(
-            np.ones((3, 1)), before, before, float(delta_e(before[used], reference[used]).mean()), 0.0
-        )
+        return ColourFit(np.ones((3, 1)), before, before, float(delta_e(before[used], reference[used]).mean()), 0.0)
 
     _require_linear(measured, reference, used)
     matrix, light = _solve(measured, reference, used, method)
@@ -85,29 +81,21 @@ def _require_linear(measured: Array, reference: Array, used: Array) -> None:
     if len(greys) >= 3:
         slope = np.polyfit(np.log(reference[greys, 1]), np.log(np.maximum(measured[greys, 1], 1e-6)), 1)[0]
         if slope < 0.62:
-            raise RigError(
-                "is gamma-encoded, or veiled by flare. Use raws or linear files, and shade the objective."
-            )
+            raise RigError("is gamma-encoded, or veiled by flare. Use raws or linear files, and shade the objective.")
 
 
 def _terms(rgb: Array, method: Method) -> Array:
     """Finlayson's root polynomial of degree 2 scales with exposure, as a matrix does."""
     if method == "matrix":
         return rgb
-    return np.asarray(
-        colour_science().characterisation.polynomial_expansion_Finlayson2015(np.maximum(rgb, 0), 2)
-    )
+    return np.asarray(colour_science().characterisation.polynomial_expansion_Finlayson2015(np.maximum(rgb, 0), 2))
 
 
 def _solve(measured: Array, reference: Array, used: Array, method: Method) -> tuple[Array, Array]:
     """The matrix, and the light on each patch: a plane, fitted in turn with it."""
     places = np.c_[np.ones(len(PATCH_GRID)), PATCH_GRID - PATCH_GRID.mean(0)]
     light = np.ones(len(places))
-    options = (
-        {"method": "Cheung 2004", "terms": 3}
-        if method == "matrix"
-        else {"method": "Finlayson 2015", "degree": 2}
-    )
+    options = {"method": "Cheung 2004", "terms": 3} if method == "matrix" else {"method": "Finlayson 2015", "degree": 2}
     for _ in range(12):
         even = np.maximum(measured[used], 0) / light[used, None]
         matrix = colour_science().matrix_colour_correction(even, reference[used], **options)

@@ -38,9 +38,7 @@ class Drift:
     def moved(self) -> dict[str, str]:
         """The parts that are out of tolerance, each with a sentence."""
         if (self.lattice_px or 0) > LATTICE_LIMIT_PX:  # this also upsets the other measures
-            return {
-                "lattice": f"the array moved {self.lattice_px:.2f} px on the lf sensor (limit {LATTICE_LIMIT_PX})"
-            }
+            return {"lattice": f"the array moved {self.lattice_px:.2f} px on the lf sensor (limit {LATTICE_LIMIT_PX})"}
         parts = {}
         if abs(self.aperture or 0) > APERTURE_LIMIT:
             parts["aperture"] = f"the aperture ring turned: the pupil's width changed by {self.aperture:+.0%}"
@@ -68,10 +66,7 @@ def micro_image_drift(frame: Frame, camera: LensletCamera) -> Drift:
 
     # Saturation widens a micro-image, so clipped ones are left out.
     peaks = np.max(
-        [
-            Frame(frame.planes[p : p + 1], "Y").sample(points[:, ::7] / frame.step)
-            for p in range(len(frame.planes))
-        ],
+        [Frame(frame.planes[p : p + 1], "Y").sample(points[:, ::7] / frame.step) for p in range(len(frame.planes))],
         (0, 2),
     )
     usable = peaks < 0.93 * frame.clip_level
@@ -119,9 +114,7 @@ def _rigid_part(points: Array, shifts: Array) -> float | None:
     if len(points) < 12:
         return None
     limit = max(2.5 * float(np.median(np.linalg.norm(shifts - np.median(shifts, 0), axis=1))), 0.05)
-    matrix, inliers = cv2.estimateAffinePartial2D(
-        points, points + shifts, ransacReprojThreshold=min(limit, 1.0)
-    )
+    matrix, inliers = cv2.estimateAffinePartial2D(points, points + shifts, ransacReprojThreshold=min(limit, 1.0))
     if matrix is None or inliers.mean() < 0.5:
         return None
     return float(np.sqrt(((apply_affine(matrix, points) - points) ** 2).sum(1).mean()))

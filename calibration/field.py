@@ -26,9 +26,7 @@ def lit_grid(lattice: Lattice) -> ViewGrid:
 
     index = np.round(apply_affine(index_from_view, grid.pixels()), 6)
     key = np.array([1, 1 << 20])
-    corners = [
-        np.c_[i(index[..., :1]), j(index[..., 1:])] for i in (np.floor, np.ceil) for j in (np.floor, np.ceil)
-    ]
+    corners = [np.c_[i(index[..., :1]), j(index[..., 1:])] for i in (np.floor, np.ceil) for j in (np.floor, np.ceil)]
     return cropped_to(grid, np.isin(np.array(corners, int) @ key, lattice.lit @ key).min(0))
 
 

@@ -31,9 +31,7 @@ def require_sound_white(white: Frame) -> None:
     sample = white.planes[:, ::3, ::3]
     clipped = clipped_share(white)
     if clipped > MOST_CLIPPED:
-        raise RigError(
-            f"is clipped in {clipped:.1%} of its pixels. Shorten the shutter and take a new white frame."
-        )
+        raise RigError(f"is clipped in {clipped:.1%} of its pixels. Shorten the shutter and take a new white frame.")
     if np.quantile(sample, 0.99) < 0.01 * white.clip_level and np.median(sample) < 4 * _noise(sample[0]):
         raise RigError("is nearly black. Light the white target, or lengthen the shutter, and take it again.")
 
@@ -48,9 +46,7 @@ def measure_dark(dark: Frame) -> Dark:
     require_sound_dark(dark)
     limit = max(10 * _noise(dark.planes[0, ::2]), 0.003 * dark.clip_level)
     hot = np.argwhere(dark.planes > np.median(dark.planes[:, ::8, ::8]) + limit)
-    return Dark(
-        np.clip(np.round(dark.planes / DARK_UNIT), -32767, 32767).astype(np.int16), hot.astype(np.int32)
-    )
+    return Dark(np.clip(np.round(dark.planes / DARK_UNIT), -32767, 32767).astype(np.int16), hot.astype(np.int32))
 
 
 def lenslet_camera(white: Frame, dark: Dark | None = None) -> LensletCamera:
@@ -67,14 +63,9 @@ def hr_camera(white: Frame, dark: Dark | None = None) -> HrCamera:
     signal = _white_signal(white, dark)
     size = [max(n // HR_FLAT_SHRINK, 1) for n in signal.planes.shape[:0:-1]]
     flat = np.stack(
-        [
-            cv2.GaussianBlur(cv2.resize(p, size, interpolation=cv2.INTER_AREA), (0, 0), 0.6)
-            for p in signal.planes
-        ]
+        [cv2.GaussianBlur(cv2.resize(p, size, interpolation=cv2.INTER_AREA), (0, 0), 0.6) for p in signal.planes]
     )
-    return HrCamera(
-        Response(white.pattern, white.size, flat / _peak(flat), dark), np.eye(signal.channels.max() + 1)
-    )
+    return HrCamera(Response(white.pattern, white.size, flat / _peak(flat), dark), np.eye(signal.channels.max() + 1))
 
 
 def _white_signal(white: Frame, dark: Dark | None) -> Frame:

@@ -85,9 +85,7 @@ def _lit_lenslets(grey: Array, sensor_from_index: SmoothMap, measured: Array, pi
     unit = sensor_from_index.unit_from_source
     inside = (np.abs(apply_affine(unit, index)) < 1 + 8 * np.abs(unit[:2, :2]).max(1)).all(-1)
     centres = sensor_from_index(index)
-    inside &= (
-        (centres >= pitch_px / 2 - 0.5) & (centres <= np.array(grey.shape[::-1]) - 0.5 - pitch_px / 2)
-    ).all(-1)
+    inside &= ((centres >= pitch_px / 2 - 0.5) & (centres <= np.array(grey.shape[::-1]) - 0.5 - pitch_px / 2)).all(-1)
     core = cv2.blur(grey, (int(pitch_px / 5) * 2 + 1,) * 2)
     brightness = cv2.remap(core, centres.astype(np.float32), None, cv2.INTER_NEAREST) * inside
     lit = brightness > DIMMEST * np.quantile(brightness[inside], 0.95)

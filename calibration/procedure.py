@@ -134,9 +134,7 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
     for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
         try:
             green = green_views(source.read("lf"), calibration.lf)
-            sighting = Sighting.of(
-                source.name, green, hr_picture(source.read("hr"), calibration.hr.response, grid)
-            )
+            sighting = Sighting.of(source.name, green, hr_picture(source.read("hr"), calibration.hr.response, grid))
             if source in inputs.boards:
                 boards.append(find_board_in_views(source.name, green, calibration.lf, inputs.board))
             sightings.append(sighting)
@@ -201,8 +199,7 @@ def _first_guess(
     pixels = earlier.lf.grid.pixels()
     hr_from_earlier = fit_affine(pixels, earlier.alignment.hr_from_view(pixels))
     return np.asarray(
-        hr_from_earlier
-        @ np.linalg.solve(earlier.lf.sensor_from_view, outcome.calibration.lf.sensor_from_view)
+        hr_from_earlier @ np.linalg.solve(earlier.lf.sensor_from_view, outcome.calibration.lf.sensor_from_view)
     )
 
 

@@ -25,9 +25,7 @@ def highlight_level(frame: Frame) -> float:
 
 
 def histogram(frame: Frame, bins: int = 32) -> list[int]:
-    counts, _ = np.histogram(
-        np.sqrt(np.clip(frame.planes[:, ::7, ::7].max(0) / frame.clip_level, 0, 1)), bins, (0, 1)
-    )
+    counts, _ = np.histogram(np.sqrt(np.clip(frame.planes[:, ::7, ::7].max(0) / frame.clip_level, 0, 1)), bins, (0, 1))
     return [int(count) for count in np.ceil(100 * counts / counts.max())]
 
 
@@ -35,25 +33,19 @@ def has_lattice(frame: Frame) -> bool:
     """From the middle of the frame alone, for speed."""
     _, height, width = frame.planes.shape
     top, left = (max(n // 2 - 768 // frame.step, 0) for n in (height, width))
-    return (
-        find_basis(Frame(frame.planes[:, top : height - top, left : width - left], frame.pattern).grey())
-        is not None
-    )
+    return find_basis(Frame(frame.planes[:, top : height - top, left : width - left], frame.pattern).grey()) is not None
 
 
 def shake_px(frame: Frame) -> float:
     """The length of a one-way smear in sensor pixels, or 0. Defocus blurs all directions alike; shake does not."""
     green = frame.planes[int(np.argmax(frame.channels == frame.channels.max() // 2))]
     side = min(192, *green.shape)
-    coarse = cv2.resize(
-        green, (green.shape[1] // side * 8, green.shape[0] // side * 8), interpolation=cv2.INTER_AREA
-    )
+    coarse = cv2.resize(green, (green.shape[1] // side * 8, green.shape[0] // side * 8), interpolation=cv2.INTER_AREA)
     busy = coarse.reshape(-1, 8, coarse.shape[1] // 8, 8).std((1, 3))
     rows, columns = np.unravel_index(np.argsort(busy, None)[-12:], busy.shape)
     widths: list[list[float]] = [[] for _ in range(6)]
     for tile in (
-        green[y * side : (y + 1) * side, x * side : (x + 1) * side]
-        for y, x in zip(rows, columns, strict=True)
+        green[y * side : (y + 1) * side, x * side : (x + 1) * side] for y, x in zip(rows, columns, strict=True)
     ):
         fine, broad = (np.stack(np.gradient(cv2.GaussianBlur(tile, (0, 0), sigma))) for sigma in (1.2, 3.0))
         strength, sharp = np.hypot(*broad), np.hypot(*fine)
@@ -97,9 +89,7 @@ POSES = [Pose(k, m, float(z)) for k in range(4) for m in (False, True) for z in 
 def likeness(lf_sketch: Array, hr_sketch: Array, pose: Pose) -> float:
     """The best correlation of the lf arm's middle with any place in the hr arm."""
     turned = np.rot90(hr_sketch[:, ::-1] if pose.mirrored else hr_sketch, pose.quarter_turns)
-    zoomed = cv2.copyMakeBorder(
-        cv2.resize(turned, None, fx=pose.zoom, fy=pose.zoom), *[8] * 4, cv2.BORDER_CONSTANT
-    )
+    zoomed = cv2.copyMakeBorder(cv2.resize(turned, None, fx=pose.zoom, fy=pose.zoom), *[8] * 4, cv2.BORDER_CONSTANT)
     middle = _middle(lf_sketch)
     if (np.array(zoomed.shape) < middle.shape).any():
         return 0.0

@@ -40,9 +40,7 @@ class HrPicture:
         """(H, W): the green picture averaged over view pixels, from their corners' places (H + 1, W + 1, 2)."""
         rows, columns = (n - 1 for n in sensor_points.shape[:2])
         fine = (pixel_centres(columns, rows, HR_SAMPLES) + 0.5).astype(np.float32)
-        where = cv2.remap(
-            self.picture_from_sensor(sensor_points).astype(np.float32), fine, None, cv2.INTER_LINEAR
-        )
+        where = cv2.remap(self.picture_from_sensor(sensor_points).astype(np.float32), fine, None, cv2.INTER_LINEAR)
         seen = cv2.remap(self.green, where, None, cv2.INTER_LINEAR, borderValue=np.nan)
         return np.asarray(cv2.resize(seen, (columns, rows), interpolation=cv2.INTER_AREA))
 
@@ -101,6 +99,4 @@ class Sighting:
 def to_bytes(image: Array) -> Array:
     """uint8 for OpenCV's detectors: gamma-encoded, and stretched to its own range."""
     top = np.nanquantile(image[::2, ::2], 0.99) if np.isfinite(image[::2, ::2]).any() else 1
-    return np.asarray(np.sqrt(np.clip(np.nan_to_num(image / max(top, 1e-6), nan=1), 0, 1)) * 255).astype(
-        np.uint8
-    )
+    return np.asarray(np.sqrt(np.clip(np.nan_to_num(image / max(top, 1e-6), nan=1), 0, 1)) * 255).astype(np.uint8)

@@ -63,14 +63,10 @@ def fit_smooth(
             trust = weights * np.maximum(1 - outlying**2, 0) ** 2  # Tukey's biweight
         errors = np.empty_like(target, float)
         for k in range(FOLDS):
-            errors[fold == k] = (
-                design[fold == k] @ _solve(design, target, trust * (fold != k)) - target[fold == k]
-            )
+            errors[fold == k] = design[fold == k] @ _solve(design, target, trust * (fold != k)) - target[fold == k]
         coefficients = np.zeros((*used.shape, 2))
         coefficients[used] = solution[: used.sum()]
-        fits.append(
-            SmoothFit(SmoothMap(unit_from_source, coefficients), errors, trust > 0, solution[used.sum() :])
-        )
+        fits.append(SmoothFit(SmoothMap(unit_from_source, coefficients), errors, trust > 0, solution[used.sum() :]))
 
     def score(fit: SmoothFit) -> float:
         return float(np.average(np.linalg.norm(fit.errors, axis=1), weights=weights * fits[-1].inliers))

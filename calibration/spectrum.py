@@ -30,9 +30,7 @@ def find_basis(grey: Array) -> Array | None:
 
     # A wave is a peak that stands clear of a ring round it; the streaks that edges cause do not.
     ring = (np.abs(np.hypot(*(np.indices((11, 11)) - 5)) - 4.5) < 0.7).astype(np.uint8)
-    sharp = (spectrum == cv2.dilate(spectrum, np.ones((5, 5), np.uint8))) & (
-        spectrum > 4 * cv2.dilate(spectrum, ring)
-    )
+    sharp = (spectrum == cv2.dilate(spectrum, np.ones((5, 5), np.uint8))) & (spectrum > 4 * cv2.dilate(spectrum, ring))
     y, x = np.nonzero(sharp[1:-1, 1:-1] & (spectrum[1:-1, 1:-1] > LEAST_MODULATION))
     y, x = y + 1, x + 1
     log = np.log(spectrum + 1e-12)
@@ -61,8 +59,7 @@ def _brightest_window(grey: Array) -> Array:
     coarse = np.maximum(grey[::7, ::7], 0) + 1e-9
     centre = [7 * np.average(np.arange(coarse.shape[k]), weights=coarse.sum(1 - k)) for k in (0, 1)]
     top, left = (
-        int(np.clip(c - WINDOW_PX / 2, 0, max(n - WINDOW_PX, 0)))
-        for c, n in zip(centre, grey.shape, strict=True)
+        int(np.clip(c - WINDOW_PX / 2, 0, max(n - WINDOW_PX, 0))) for c, n in zip(centre, grey.shape, strict=True)
     )
     return grey[top : top + WINDOW_PX, left : left + WINDOW_PX]
 
@@ -93,6 +90,4 @@ def demodulate(grey: Array, wave: Array, xs: Array, ys: Array, sigma_px: float) 
         real, imaginary = np.stack([taps.real, taps.imag]).astype(np.float32) @ grey[span]
         rows.append(real + 1j * imaginary)
     across = np.array(rows)
-    return np.stack(
-        [across[:, span] @ taps for span, taps in (windowed(x, grey.shape[1], wave[0]) for x in xs)], 1
-    )
+    return np.stack([across[:, span] @ taps for span, taps in (windowed(x, grey.shape[1], wave[0]) for x in xs)], 1)

@@ -32,9 +32,7 @@ def guess_affine(sighting: Sighting) -> Array | None:
     def described(image: Array, flip: bool) -> tuple[Array, Array]:
         zoom = min(3 * max(sighting.view.shape), 700) / max(image.shape)
         method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
-        picture = cv2.GaussianBlur(
-            cv2.resize(to_bytes(image), None, fx=zoom, fy=zoom, interpolation=method), (0, 0), 1
-        )
+        picture = cv2.GaussianBlur(cv2.resize(to_bytes(image), None, fx=zoom, fy=zoom, interpolation=method), (0, 0), 1)
         keys, descriptors = sift.detectAndCompute(picture[:, ::-1].copy() if flip else picture, None)
         points = np.array([key.pt for key in keys]).reshape(-1, 2)
         if flip:

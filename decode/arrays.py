@@ -9,10 +9,7 @@ Array = NDArray[Any]
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
 # ITU-R BT.601, studio range, as in MATLAB's rgb2ycbcr and so in the papers.
-YCBCR = (
-    np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]], np.float32)
-    / 255
-)
+YCBCR = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112.0], [112.0, -93.786, -18.214]], np.float32) / 255
 YCBCR_BLACK = np.array([16, 128, 128], np.float32) / 255
 
 
@@ -47,6 +44,6 @@ def linear_to_ycbcr(linear: Array) -> Array:
 
 def ycbcr_to_linear(ycbcr: Array) -> Array:
     mix = YCBCR.T if ycbcr.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
-    return srgb_to_linear(
-        (ycbcr.reshape(-1, len(mix)) - YCBCR_BLACK[: len(mix)]) @ np.linalg.inv(mix)
-    ).reshape(ycbcr.shape)
+    return srgb_to_linear((ycbcr.reshape(-1, len(mix)) - YCBCR_BLACK[: len(mix)]) @ np.linalg.inv(mix)).reshape(
+        ycbcr.shape
+    )

@@ -84,9 +84,7 @@ class Calibration:
         if self.alignment is None:
             raise RigError("the calibration has no alignment. Take board shots, then run `rig calibrate`.")
         if scale not in self._samplings:
-            self._samplings[scale] = HrSampling.at(
-                self.alignment.hr_from_view(self.lf.grid.pixels(scale)), self.hr
-            )
+            self._samplings[scale] = HrSampling.at(self.alignment.hr_from_view(self.lf.grid.pixels(scale)), self.hr)
         return self._samplings[scale]
 
     @cached_property
@@ -125,9 +123,7 @@ def _write_group(group: h5py.Group, fields: dict[str, Any]) -> None:
 
 
 def _holds_arrays(value: Any) -> bool:
-    return (
-        any(map(_holds_arrays, value.values())) if isinstance(value, dict) else isinstance(value, np.ndarray)
-    )
+    return any(map(_holds_arrays, value.values())) if isinstance(value, dict) else isinstance(value, np.ndarray)
 
 
 def _read_group(group: h5py.Group) -> dict[str, Any]:

@@ -42,9 +42,7 @@ def depth_mm(model: Values, disparity: Array) -> Array:
 def opencv_camera(model: Values) -> tuple[Array, Array]:
     """The central view's camera matrix and distortion coefficients."""
     matrix = np.eye(3)
-    matrix[:2, :2] = model["focal_px"] * np.array(
-        [[1 + model["aspect"], model["skew"]], [0, 1 - model["aspect"]]]
-    )
+    matrix[:2, :2] = model["focal_px"] * np.array([[1 + model["aspect"], model["skew"]], [0, 1 - model["aspect"]]])
     matrix[:2, 2] = model["centre_x_px"], model["centre_y_px"]
     return matrix, np.array([model["radial_1"], model["radial_2"], 0, 0])
 

@@ -38,9 +38,7 @@ def estimate_depth(lf: LightField, progress: Progress = quiet) -> DepthMap:
 
     low, high = _range(centre, views, offsets)
     planes = np.linspace(low, high, min(int((high - low) / PLANE_PX) + 1, MOST_PLANES))
-    costs = np.stack(
-        [_costs(centre, views, offsets, d) for d in track(planes.tolist(), "Sweeping", progress)], -1
-    )
+    costs = np.stack([_costs(centre, views, offsets, d) for d in track(planes.tolist(), "Sweeping", progress)], -1)
     shift, confidence = _best(costs, centre, planes)
     disparity = cv2.medianBlur(shift, 3) / (side // 2 * stride)
     if lf.is_dense:
@@ -55,10 +53,7 @@ def shifted(image: Array, shift: Array) -> Array:
     whole, taps = np.floor(shift), []
     for t in shift - whole:
         taps.append(
-            np.array(
-                [((2 - t) * t - 1) * t, (3 * t - 5) * t * t + 2, ((4 - 3 * t) * t + 1) * t, (t - 1) * t * t]
-            )
-            / 2
+            np.array([((2 - t) * t - 1) * t, (3 * t - 5) * t * t + 2, ((4 - 3 * t) * t + 1) * t, (t - 1) * t * t]) / 2
         )
     moved = cv2.warpAffine(
         image,
@@ -67,27 +62,22 @@ def shifted(image: Array, shift: Array) -> Array:
         flags=cv2.INTER_NEAREST,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return np.asarray(
-        cv2.sepFilter2D(moved, -1, *taps, anchor=(1, 1), borderType=cv2.BORDER_REPLICATE)
-    ).reshape(image.shape)
+    return np.asarray(cv2.sepFilter2D(moved, -1, *taps, anchor=(1, 1), borderType=cv2.BORDER_REPLICATE)).reshape(
+        image.shape
+    )
 
 
 def _costs(centre: Array, views: Array, offsets: Array, shift: float) -> Array:
     """(H, W): the mean difference over all views, or over the best half if that is far better."""
     mix = np.full((1, centre.shape[2]), 1 / centre.shape[2])
     misses = np.stack(
-        [
-            cv2.transform(cv2.absdiff(shifted(v, -shift * o), centre), mix)
-            for v, o in zip(views, offsets, strict=True)
-        ]
+        [cv2.transform(cv2.absdiff(shifted(v, -shift * o), centre), mix) for v, o in zip(views, offsets, strict=True)]
     )
     angles = np.arange(8) * np.pi / 4
     halves = np.vstack(
         [np.c_[np.cos(angles), np.sin(angles)] @ offsets.T > -0.01, np.ones(len(offsets))]
     ) * offsets.any(1)
-    means = np.tensordot(
-        (halves / halves.sum(1, keepdims=True)).astype(np.float32), np.minimum(misses, 0.15), 1
-    )
+    means = np.tensordot((halves / halves.sum(1, keepdims=True)).astype(np.float32), np.minimum(misses, 0.15), 1)
     return np.asarray(0.15 * means[-1] + 0.85 * means.min(0))
 
 
@@ -131,9 +121,7 @@ def _pool(start: int, stop: int, costs: Array, guide: Array, pooled: Array) -> N
                     unlike = 0.0
                     for c in range(guide.shape[2]):
                         unlike += abs(guide[j, i, c] - guide[y, x, c])
-                    weight = np.float32(
-                        np.exp(-unlike / guide.shape[2] / 0.03 - ((j - y) ** 2 + (i - x) ** 2) / 12)
-                    )
+                    weight = np.float32(np.exp(-unlike / guide.shape[2] / 0.03 - ((j - y) ** 2 + (i - x) ** 2) / 12))
                     total += weight
                     other = costs[j, i]
                     for k in range(len(mean)):

@@ -44,9 +44,7 @@ def write_depth(folder: Path, lf: LightField, found: DepthMap) -> list[Path]:
         depth = depth_mm(model, found.disparity)
         kept = (found.confidence >= LEAST_CONFIDENCE) & np.isfinite(depth)
         points = (
-            unproject(model, pixel_centres(*depth.shape[::-1])[kept], depth[kept])
-            if kept.any()
-            else np.empty((0, 3))
+            unproject(model, pixel_centres(*depth.shape[::-1])[kept], depth[kept]) if kept.any() else np.empty((0, 3))
         )
         files |= {
             "depth_mm.pfm": _pfm(depth),

@@ -40,6 +40,5 @@ def sha256(path: Path) -> str:
 def require_format(path: Path, found: int, supported: int) -> None:
     if found > supported:
         raise RigError(
-            f"{path}: has format version {found}, from a newer lfrig; this one reads up to {supported}. "
-            "Upgrade lfrig."
+            f"{path}: has format version {found}, from a newer lfrig; this one reads up to {supported}. Upgrade lfrig."
         )

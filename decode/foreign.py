@@ -47,9 +47,7 @@ def _mat(path: Path) -> Array:
             f"{path}: is not a MATLAB file with an array called LF. Use BasicLFSR's source files."
         ) from error
     if encoded.ndim not in (4, 5):
-        raise RigError(
-            f"{path}: its LF has shape {encoded.shape}, not (V, U, H, W, C). Use BasicLFSR's source files."
-        )
+        raise RigError(f"{path}: its LF has shape {encoded.shape}, not (V, U, H, W, C). Use BasicLFSR's source files.")
     encoded = encoded.reshape(*encoded.shape[:4], -1)[..., :3]
     return srgb_to_linear(encoded.astype(np.float32) / full_scale(encoded))
 
@@ -60,12 +58,8 @@ def _basiclfsr(path: Path, file: h5py.File) -> Array:
     side = int(file.attrs.get("views", named[1] if named else 0))
     mosaic = np.dstack([file[name][()].T for name in ("Hr_SAI_y", "Sr_SAI_cbcr") if name in file])
     if not side or len(mosaic) % side or mosaic.shape[1] % side:
-        raise RigError(
-            f"{path}: does not say how many views it holds. Keep it under a folder such as SR_5x5_2x."
-        )
-    return ycbcr_to_linear(
-        mosaic.reshape(side, len(mosaic) // side, side, -1, mosaic.shape[2]).swapaxes(1, 2)
-    )
+        raise RigError(f"{path}: does not say how many views it holds. Keep it under a folder such as SR_5x5_2x.")
+    return ycbcr_to_linear(mosaic.reshape(side, len(mosaic) // side, side, -1, mosaic.shape[2]).swapaxes(1, 2))
 
 
 def _eslf(path: Path) -> tuple[LightField, int]:
@@ -79,17 +73,13 @@ def _eslf(path: Path) -> tuple[LightField, int]:
         try:
             rows, columns = map(int, json.loads(sidecar.read_bytes())["DecodeOptions"]["LFSize"][:2])
         except (ValueError, KeyError, TypeError) as error:
-            raise RigError(
-                f"{sidecar}: has no DecodeOptions.LFSize. Mend it, or remove it for 14x14 views."
-            ) from error
+            raise RigError(f"{sidecar}: has no DecodeOptions.LFSize. Mend it, or remove it for 14x14 views.") from error
     if min(rows, columns) < 1 or len(image) % rows or image.shape[1] % columns:
         raise RigError(
             f"{path}: does not divide into {rows}x{columns} views. Give DecodeOptions.LFSize in {sidecar.name}."
         )
     views = (
-        display_to_linear(image)
-        .reshape(len(image) // rows, rows, -1, columns, image.shape[2])
-        .transpose(1, 3, 0, 2, 4)
+        display_to_linear(image).reshape(len(image) // rows, rows, -1, columns, image.shape[2]).transpose(1, 3, 0, 2, 4)
     )
     brightness = views.mean((2, 3, 4))
     return LightField(

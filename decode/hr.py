@@ -26,9 +26,7 @@ def flat_at(response: Response, points: Array) -> Array:
     """(P, H, W): the smoothed white frame at sensor points (H, W, 2)."""
     shrink = np.array(response.white.shape[:0:-1]) / response.size
     where = ((points + 0.5) * shrink - 0.5).astype(np.float32)
-    flats = [
-        cv2.remap(w, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for w in response.white
-    ]
+    flats = [cv2.remap(w, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for w in response.white]
     return np.asarray(np.maximum(np.stack(flats), DIMMEST_FLAT))
 
 
@@ -130,9 +128,7 @@ def _sample_rows(
                 ys_here, line_here = curve[left : left + RUN], line[left : left + RUN]
                 full_here, total_here = full[left : left + RUN], total[left : left + RUN]
                 low, high = min(ys_here[0], ys_here[-1]), max(ys_here[0], ys_here[-1])
-                for y in range(
-                    max(int(low - 2 * stretch[1]) + 1, 0), min(int(high + 2 * stretch[1]) + 1, height)
-                ):
+                for y in range(max(int(low - 2 * stretch[1]) + 1, 0), min(int(high + 2 * stretch[1]) + 1, height)):
                     pixels = planes[p, y, left : left + RUN]
                     for x in range(len(pixels)):
                         k = _cubic((np.float32(y) - ys_here[x]) * per_y)

@@ -9,9 +9,7 @@ from lfrig.decode.lightfield_file import read_h5, write_h5
 from lfrig.decode.view_folder import read_views, view_files, write_views
 
 
-def read_light_field(
-    path: Path | str, views: int | None = None, stride: int | None = None
-) -> tuple[LightField, int]:
+def read_light_field(path: Path | str, views: int | None = None, stride: int | None = None) -> tuple[LightField, int]:
     """Any layout that `rig export` writes, with the bits per channel that it had."""
     path = Path(path)
     if path.is_dir():
@@ -41,12 +39,8 @@ def scenes_under(path: Path) -> list[Path]:
     if path.is_file() or view_files(path):
         return [path]
     inside = [
-        p
-        for p in sorted(path.rglob("[!.]*"))
-        if (view_files(p) if p.is_dir() else p.suffix.lower() in (".mat", ".h5"))
+        p for p in sorted(path.rglob("[!.]*")) if (view_files(p) if p.is_dir() else p.suffix.lower() in (".mat", ".h5"))
     ]
     if not inside:
-        raise RigError(
-            f"{path}: holds no folders of views, .mat or .h5 files. Name the folder that holds the scenes."
-        )
+        raise RigError(f"{path}: holds no folders of views, .mat or .h5 files. Name the folder that holds the scenes.")
     return inside

@@ -98,9 +98,7 @@ def require_views(lattice: Lattice, views: int, stride: int = 1) -> None:
         )
 
 
-def decode_views(
-    frame: Frame, camera: LensletCamera, views: int | None = None, stride: int = 1
-) -> LightField:
+def decode_views(frame: Frame, camera: LensletCamera, views: int | None = None, stride: int = 1) -> LightField:
     """views x views, `stride` sensor pixels apart; by default as many as fit the pitch."""
     views = views or camera.lattice.max_views
     require_views(camera.lattice, views, stride)
@@ -143,6 +141,4 @@ def decode_views(
         "rotation_deg": camera.lattice.rotation_deg,
         "pupil_steps": camera.pupil_steps,
     }
-    return LightField(
-        samples.reshape(*shape, -1), camera.valid_views(steps), flags.reshape(shape), stride, geometry
-    )
+    return LightField(samples.reshape(*shape, -1), camera.valid_views(steps), flags.reshape(shape), stride, geometry)

@@ -23,9 +23,7 @@ def _blend(
     for n in range(len(into)):
         before = max(ONE - places[n] - shift, ZERO)
         after = max(places[n] + shift - ONE, ZERO)
-        into[n] = (
-            keep * into[n] + second[n] + before * (first[n] - second[n]) + after * (third[n] - second[n])
-        )
+        into[n] = keep * into[n] + second[n] + before * (first[n] - second[n]) + after * (third[n] - second[n])
 
 
 @kernel
@@ -91,9 +89,7 @@ def sample_lenslets(
                     for w in range(len(walls)):
                         per_x = np.float32(walls[w, 0] * step)
                         per_y = np.float32((walls[w, 1] + walls[w, 0] * shear) * step)
-                        at = np.float32(
-                            (walls[w, 0] * (c - half_columns) + walls[w, 1] * (r - half_rows)) * step
-                        )
+                        at = np.float32((walls[w, 0] * (c - half_columns) + walls[w, 1] * (r - half_rows)) * step)
                         for n in range(LANES):
                             reach = abs(at - per_x * place_x[n] - per_y * down[n])
                             inside[n] = inside[n] if reach <= np.float32(0.5) else ZERO

@@ -68,15 +68,11 @@ class LightField:
 
     def thinned(self, views: int, stride: int) -> "LightField":
         """`select`, with the views that it skips used to lower the noise of those that it keeps."""
-        rows, columns = (
-            range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride)
-        )
+        rows, columns = (range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride))
         kept = self.select(views, stride)
         if not self.is_dense or stride < 3:
             return kept
-        return replace(
-            kept, views=np.array([[self.denoised(row, column) for column in columns] for row in rows])
-        )
+        return replace(kept, views=np.array([[self.denoised(row, column) for column in columns] for row in rows]))
 
     def select(self, views: int, stride: int = 1) -> "LightField":
         chosen = centred(self.views.shape, views, stride)

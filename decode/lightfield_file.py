@@ -31,9 +31,7 @@ def open_h5(path: Path, supported: int = FORMAT) -> Iterator[h5py.File]:
             require_format(path, file.attrs.get("format_version", 1), supported)
             yield file
     except (OSError, KeyError) as error:
-        raise RigError(
-            f"{path}: is damaged or is not this kind of lfrig file ({error}). Make it again."
-        ) from error
+        raise RigError(f"{path}: is damaged or is not this kind of lfrig file ({error}). Make it again.") from error
 
 
 def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:

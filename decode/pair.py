@@ -41,9 +41,7 @@ def decode_pair(
 
     assert wide.flags is not None
     smallest, middle = hr[min(scales)], len(wide.views) // 2
-    sound = (wide.flags[middle, middle] & (CLIPPED | INVALID) == 0) & (
-        at_view_size(smallest.flags & CLIPPED) == 0
-    )
+    sound = (wide.flags[middle, middle] & (CLIPPED | INVALID) == 0) & (at_view_size(smallest.flags & CLIPPED) == 0)
     seen_by_lf = luminance(wide.mean_within(alignment.hr_aperture_steps))
     seen_by_hr = at_view_size(luminance(smallest.pixels))
     gain, agreement = _match(seen_by_lf, seen_by_hr, sound)

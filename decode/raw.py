@@ -36,9 +36,7 @@ def _read_raw(path: Path) -> Frame:
             height, width = mosaic.shape[0] // step, mosaic.shape[1] // step
             planes = np.empty((len(pattern), height, width), np.float32)
             for p, (plane, black) in enumerate(zip(planes, blacks, strict=True)):
-                np.subtract(
-                    mosaic[p // 2 :: step, p % 2 :: step][:height, :width], np.float32(black), out=plane
-                )
+                np.subtract(mosaic[p // 2 :: step, p % 2 :: step][:height, :width], np.float32(black), out=plane)
                 plane *= np.float32(1 / (white - black))
     except rawpy.LibRawError as error:
         raise RigError(

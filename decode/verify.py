@@ -13,9 +13,7 @@ def verify_dataset(folder: Path | str, progress: Progress = quiet) -> tuple[int,
     """The number of pairs, and what is wrong with each file that is missing or changed."""
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
-        raise RigError(
-            f"{folder}: is not a dataset (no {MANIFEST}). Run `rig build-dataset`, or name its folder."
-        )
+        raise RigError(f"{folder}: is not a dataset (no {MANIFEST}). Run `rig build-dataset`, or name its folder.")
     manifest = Manifest.read(folder / MANIFEST)
     problems = {} if manifest.is_intact(folder / MANIFEST) else {MANIFEST: "has changed"}
     expected = manifest.files | {entry.path: entry.sha256 for entry in manifest.pairs}

@@ -52,9 +52,7 @@ def read_views(folder: Path, views: int | None = None, stride: int = 1) -> tuple
         images = list(pool.map(read_image, (files[place] for place in wanted)))
     for place, image in zip(wanted, images, strict=True):
         if image.shape != images[0].shape:
-            raise RigError(
-                f"{files[place]}: differs from {files[wanted[0]].name} in size or channels. Replace it."
-            )
+            raise RigError(f"{files[place]}: differs from {files[wanted[0]].name} in size or channels. Replace it.")
     shape = (len(rows), len(columns))
     pixels = np.stack([display_to_linear(image) for image in images]).reshape(*shape, *images[0].shape)
     bits = 8 if all(image.dtype == np.uint8 for image in images) else 16

@@ -93,9 +93,7 @@ def propose_arms(workspace: Workspace) -> dict[str, str]:
     with Session(workspace, serials=dict(zip(ARMS, present, strict=True))) as session:
         lattices = [has_lattice(frame) for frame in frames_of(session.trial(kind="white")).values()]
     if sum(lattices) != 1:
-        raise RigError(
-            "the test shots do not tell the arms apart. Aim at a lit, plain target, or use --lf SERIAL."
-        )
+        raise RigError("the test shots do not tell the arms apart. Aim at a lit, plain target, or use --lf SERIAL.")
     return {"lf": present[lattices.index(True)], "hr": present[lattices.index(False)]}
 
 
@@ -104,17 +102,14 @@ def meter(workspace: Workspace, kind: Kind = "scene") -> dict[str, dict[str, Any
     config = workspace.config
     with Session(workspace) as session:
         for _ in range(6):
-            levels = {
-                arm: highlight_level(frame) for arm, frame in frames_of(session.trial(config, kind)).items()
-            }
+            levels = {arm: highlight_level(frame) for arm, frame in frames_of(session.trial(config, kind)).items()}
             # A clipped frame does not say by how much, so go two stops down and look again.
             ideal = {
                 arm: config.arm(arm).shutter * (0.25 if level >= 1 else HIGHLIGHT_TARGET / max(level, 0.01))
                 for arm, level in levels.items()
             }
             chosen = {
-                arm: next((s for s in SHUTTERS if seconds(s) <= wanted), SHUTTERS[-1])
-                for arm, wanted in ideal.items()
+                arm: next((s for s in SHUTTERS if seconds(s) <= wanted), SHUTTERS[-1]) for arm, wanted in ideal.items()
             }
             if all(0.05 < level < 1 for level in levels.values()):
                 return {
@@ -126,8 +121,7 @@ def meter(workspace: Workspace, kind: Kind = "scene") -> dict[str, dict[str, Any
                     for arm, shutter in chosen.items()
                 }
             changed = {
-                arm: config.arm(arm).model_copy(update={"shutter": seconds(shutter)})
-                for arm, shutter in chosen.items()
+                arm: config.arm(arm).model_copy(update={"shutter": seconds(shutter)}) for arm, shutter in chosen.items()
             }
             if all(changed[arm] == config.arm(arm) for arm in ARMS if not 0.05 < levels[arm] < 1):
                 break
@@ -145,9 +139,7 @@ def self_test(workspace: Workspace, shots: int = 10, progress: Progress = quiet)
     config = workspace.config
     with Session(workspace) as session:
         for mode, live_view in (("mirror down", False), ("live view", True)):
-            settings = config.model_copy(
-                update={"capture": config.capture.model_copy(update={"live_view": live_view})}
-            )
+            settings = config.model_copy(update={"capture": config.capture.model_copy(update={"live_view": live_view})})
             skews: list[float] = []
             times: list[float] = []
             try:

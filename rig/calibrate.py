@@ -33,9 +33,7 @@ def board_of(workspace: Workspace) -> Board:
 def chart_settings_of(workspace: Workspace) -> ChartSettings:
     chart = workspace.config.chart
     corners = {
-        arm: np.array(points)
-        for arm, points in zip(ARMS, (chart.lf_corners, chart.hr_corners), strict=True)
-        if points
+        arm: np.array(points) for arm, points in zip(ARMS, (chart.lf_corners, chart.hr_corners), strict=True) if points
     }
     reference = read_reference(workspace.root / chart.reference) if chart.reference else SPYDERCHECKR_LAB
     return ChartSettings(reference, chart.method, corners)
@@ -50,9 +48,7 @@ def calibrate(workspace: Workspace, progress: Progress = quiet) -> CalibrationRe
         shots = [shot for shot in workspace.shots() if shot.complete and not shot.rejected]
         latest = max((shot.setup for shot in shots), default=1)
         records = workspace.calibrations()
-        waiting = {
-            shot.setup for shot in shots if shot.kind == "scene" and calibration_for(shot, records) is None
-        }
+        waiting = {shot.setup for shot in shots if shot.kind == "scene" and calibration_for(shot, records) is None}
         warnings = []
         for setup in sorted(waiting - {latest}):
             try:
@@ -63,9 +59,7 @@ def calibrate(workspace: Workspace, progress: Progress = quiet) -> CalibrationRe
         return record.model_copy(update={"warnings": [*record.warnings, *warnings]})
 
 
-def _calibrate_setup(
-    workspace: Workspace, shots: list[Shot], setup: int, progress: Progress
-) -> CalibrationRecord:
+def _calibrate_setup(workspace: Workspace, shots: list[Shot], setup: int, progress: Progress) -> CalibrationRecord:
     own = [shot for shot in shots if shot.setup == setup]
     records = workspace.calibrations()
 
@@ -85,13 +79,9 @@ def _calibrate_setup(
     charts = [shot for shot in reversed(own) if shot.kind == "chart"]
     # A bump does not change the sensors, so older dark frames still serve, if they fit the format.
     suffix = whites[-1].files["lf"].name
-    older = [
-        dark for dark in of_kind("dark", shots) if dark.setup < setup and dark.files["lf"].name == suffix
-    ]
+    older = [dark for dark in of_kind("dark", shots) if dark.setup < setup and dark.files["lf"].name == suffix]
     darks = (of_kind("dark") or older)[-MOST_AVERAGED:]
-    scenes = [
-        shot for shot in of_kind("scene") if not ((review := workspace.review_of(shot)) and review.moved)
-    ]
+    scenes = [shot for shot in of_kind("scene") if not ((review := workspace.review_of(shot)) and review.moved)]
     chosen = {
         "whites": whites,
         "darks": darks,
@@ -101,22 +91,14 @@ def _calibrate_setup(
     }
 
     chart = chart_settings_of(workspace)
-    inputs = {
-        shot.name: {arm: shot.files[arm].sha256 for arm in ARMS}
-        for group in chosen.values()
-        for shot in group
-    }
-    settings = workspace.config.model_dump(
-        mode="json", include={"board": True, "chart": True, "rig": {"lf_up"}}
-    )
+    inputs = {shot.name: {arm: shot.files[arm].sha256 for arm in ARMS} for group in chosen.values() for shot in group}
+    settings = workspace.config.model_dump(mode="json", include={"board": True, "chart": True, "rig": {"lf_up"}})
     settings["reference_lab"] = chart.reference_lab.tolist()
     last = next((record for record in reversed(records) if record.setup == setup), None)
     if last and (last.inputs, last.settings) == (inputs, settings):
         return last
 
-    earlier = next(
-        (record for record in reversed(records) if record.setup < setup and not record.missing), None
-    )
+    earlier = next((record for record in reversed(records) if record.setup < setup and not record.missing), None)
     sources: dict[str, Any] = {
         kind: [Source(s.name, partial(_read, workspace, s)) for s in group] for kind, group in chosen.items()
     }
@@ -142,8 +124,7 @@ def _calibrate_setup(
         summary=summarise(outcome),
         verdicts=verdicts_of(outcome),
         warnings=outcome.warnings,
-        rejected={s.name: s.fault for s in own if s.fault and s.kind not in ("scene", "chart")}
-        | outcome.rejected,
+        rejected={s.name: s.fault for s in own if s.fault and s.kind not in ("scene", "chart")} | outcome.rejected,
     )
 
     from lfrig.rig.pages.report import report_page  # matplotlib is slow to load, and reviews do without it

@@ -70,9 +70,7 @@ class Session:
         self._make_ready(self.workspace.config, kind, shots)
         with _uninterrupted():
             # The record goes first: if the process dies, the press is known and the shot shows as incomplete.
-            shot = self.workspace.save(
-                next_shot(shots, name, kind).changed(retake_of=retake_of, tags=list(tags))
-            )
+            shot = self.workspace.save(next_shot(shots, name, kind).changed(retake_of=retake_of, tags=list(tags)))
             exposures = self.bodies.fire(self.workspace.config, _owed(shots))
             if not any(exposure.pressed_at for exposure in exposures.values()):
                 shutil.rmtree(self.workspace.shot_folder(name))
@@ -119,9 +117,7 @@ class Session:
             arrived = [(arm, download) for arm, download in self.bodies.arrivals(0.2).items() if download]
             for arm, download in sorted(arrived, key=lambda item: item[0] not in waiting):
                 # A second file from one body, or one from another moment, means that the other body missed a shot.
-                if waiting and (
-                    arm in waiting or not _simultaneous(waiting | {arm: download}, self.workspace.shots())
-                ):
+                if waiting and (arm in waiting or not _simultaneous(waiting | {arm: download}, self.workspace.shots())):
                     yield flush()
                 waiting[arm], since = download, time.monotonic()
                 if len(waiting) == len(ARMS):
@@ -131,9 +127,7 @@ class Session:
 
     def _make_ready(self, config: Config, kind: Kind, shots: list[Shot]) -> None:
         if (free := shutil.disk_usage(self.workspace.root).free) < LEAST_FREE_BYTES:
-            raise RigError(
-                f"{self.workspace.root}: the disk is full ({free // 10**6} MB free). Free some space."
-            )
+            raise RigError(f"{self.workspace.root}: the disk is full ({free // 10**6} MB free). Free some space.")
         self.bodies.driver.stage(kind, sum(shot.kind == kind for shot in shots))
         self.bodies.make_ready(config)
 
@@ -141,9 +135,7 @@ class Session:
         files = {}
         for arm, exposure in exposures.items():
             if (download := exposure.download) and download.frame:
-                stored = download.path.rename(
-                    self.workspace.shot_folder(shot.name) / f"{arm}{download.path.suffix}"
-                )
+                stored = download.path.rename(self.workspace.shot_folder(shot.name) / f"{arm}{download.path.suffix}")
                 files[arm] = RawFile(
                     name=stored.name,
                     sha256=download.sha256,

@@ -13,9 +13,7 @@ def check_scenes(workspace: Workspace, progress: Progress = quiet) -> list[tuple
     with workspace.writing():
         records = workspace.calibrations()
         scenes = [
-            (s, r)
-            for s in workspace.shots()
-            if s.kind == "scene" and s.usable and (r := calibration_for(s, records))
+            (s, r) for s in workspace.shots() if s.kind == "scene" and s.usable and (r := calibration_for(s, records))
         ]
         return [
             (s, checked(workspace, s, r.id, load_calibration(workspace, r)))

@@ -14,23 +14,17 @@ from lfrig.rig.stored import load_calibration
 from lfrig.rig.workspace import Workspace
 
 
-def compare_calibrations(
-    workspace: Workspace, old: CalibrationRecord, new: CalibrationRecord
-) -> dict[str, Any]:
+def compare_calibrations(workspace: Workspace, old: CalibrationRecord, new: CalibrationRecord) -> dict[str, Any]:
     """Every figure of both, how far the array and the arms moved between them, and a page that shows it."""
     before, after = figures(old.summary), figures(new.summary)
-    rows = [
-        {"figure": name, "old": before.get(name, "-"), "new": after.get(name, "-")} for name in before | after
-    ]
+    rows = [{"figure": name, "old": before.get(name, "-"), "new": after.get(name, "-")} for name in before | after]
     moved = dict(_moves(workspace, old, new))
     page = workspace.root / "calibrations" / f"{old.id}-and-{new.id}.html"
     write_text(page, render("comparison.html", old=old, new=new, rows=rows, moved=moved))
     return {"old": old.id, "new": new.id, "rows": rows, "moved": moved, "page": page}
 
 
-def _moves(
-    workspace: Workspace, old: CalibrationRecord, new: CalibrationRecord
-) -> Iterator[tuple[str, float]]:
+def _moves(workspace: Workspace, old: CalibrationRecord, new: CalibrationRecord) -> Iterator[tuple[str, float]]:
     first, second = load_calibration(workspace, old), load_calibration(workspace, new)
     pixels = first.lf.grid.pixels()[2:-2, 2:-2].reshape(-1, 2)
     distances, _ = KDTree(second.lf.lattice.centres).query(first.lf.lattice.centres)

@@ -74,9 +74,7 @@ def make_pair(
             f"{'; '.join(moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
         )
     pair = decode_pair(frames["lf"], frames["hr"], calibration, view_count(calibration, views), scales)
-    return replace(
-        pair, lf=replace(pair.lf, geometry=pair.lf.geometry | {"calibration": record.id, "moved": moved})
-    )
+    return replace(pair, lf=replace(pair.lf, geometry=pair.lf.geometry | {"calibration": record.id, "moved": moved}))
 
 
 def build_dataset(
@@ -90,13 +88,11 @@ def build_dataset(
     """Bring a dataset up to date with the workspace's scenes. Pairs that are up to date are left alone."""
     scales = sorted(set(scales))
     if not scales or scales[0] < 1 or scales[-1] > MAX_SCALE:
-        raise RigError(
-            f"scales must lie between 1 and {MAX_SCALE}: diffraction leaves no detail beyond that."
-        )
+        raise RigError(f"scales must lie between 1 and {MAX_SCALE}: diffraction leaves no detail beyond that.")
     with workspace.writing():
-        return _Build(
-            workspace, Path(out or workspace.root / "dataset").absolute(), views, scales, include_moved
-        ).run(progress)
+        return _Build(workspace, Path(out or workspace.root / "dataset").absolute(), views, scales, include_moved).run(
+            progress
+        )
 
 
 class _Build:
@@ -114,9 +110,7 @@ class _Build:
         before = self._own_manifest()
         wanted = self._plan({entry.name: entry for entry in before.pairs} if before else {})
         if not wanted and not self.entries:
-            raise RigError(
-                f"there is no scene with a complete calibration. Next: {status(self.workspace).next}."
-            )
+            raise RigError(f"there is no scene with a complete calibration. Next: {status(self.workspace).next}.")
         if wanted:
             self._require_room(wanted)
             self._build(wanted, progress)
@@ -135,9 +129,7 @@ class _Build:
             manifest = self._manifest(write_pages(self.folder, manifest))
             manifest.write(self.folder / MANIFEST)
         built = [shot.name for shot in wanted if shot.name in self.entries]
-        return BuildResult(
-            self.folder, manifest, built, [e for e in manifest.excluded if e.name in self.failed]
-        )
+        return BuildResult(self.folder, manifest, built, [e for e in manifest.excluded if e.name in self.failed])
 
     def _path(self, shot: Shot) -> Path:
         return self.folder / "pairs" / f"{shot.name}.h5"
@@ -155,7 +147,8 @@ class _Build:
         for entry in manifest.pairs:
             if sources.get(entry.name) != entry.source:
                 raise RigError(
-                    f"{self.folder}: holds the pair {entry.name}, which is not from this workspace's shots. Choose another --out."
+                    f"{self.folder}: holds the pair {entry.name}, which is not from this workspace's shots. "
+                    "Choose another --out."
                 )
         return manifest
 
@@ -192,12 +185,11 @@ class _Build:
         samples = view_count(calibration, self.views) ** 2 + sum(scale**2 for scale in self.scales)
         needed = 6.1 * samples * calibration.lf.grid.width * calibration.lf.grid.height * (len(wanted) + 2)
         needed -= sum(path.stat().st_size for path in map(self._path, wanted) if path.is_file())
-        free = shutil.disk_usage(
-            next(path for path in [self.folder, *self.folder.parents] if path.exists())
-        ).free
+        free = shutil.disk_usage(next(path for path in [self.folder, *self.folder.parents] if path.exists())).free
         if needed > free:
             raise RigError(
-                f"{self.folder}: needs {needed / 1e9:.1f} GB and has {free / 1e9:.1f}. Free some space, or choose another --out."
+                f"{self.folder}: needs {needed / 1e9:.1f} GB and has {free / 1e9:.1f}. "
+                "Free some space, or choose another --out."
             )
 
     def _build(self, wanted: list[Shot], progress: Progress) -> None:
@@ -248,9 +240,7 @@ class _Build:
                 "defocused": round(float((pair.hr_defocus_px > 1).mean()), 4),
             },
             warnings=[
-                warning
-                for warning in [*review.warnings, *review.moved.values()]
-                if "names the body" not in warning
+                warning for warning in [*review.warnings, *review.moved.values()] if "names the body" not in warning
             ],
         )
 
@@ -261,9 +251,7 @@ class _Build:
         excluded = [
             Exclusion(
                 name=name,
-                reason=re.sub(r"camera \(.*?\)", "camera", reason).replace(
-                    f"{self.workspace.root}{os.sep}", ""
-                ),
+                reason=re.sub(r"camera \(.*?\)", "camera", reason).replace(f"{self.workspace.root}{os.sep}", ""),
             )
             for name, reason in reasons.items()
             if reason

@@ -24,9 +24,7 @@ class Demo:
     preview: Path
 
 
-def run_demo(
-    folder: Path | str, full: bool = False, model: str | None = None, progress: Progress = quiet
-) -> Demo:
+def run_demo(folder: Path | str, full: bool = False, model: str | None = None, progress: Progress = quiet) -> Demo:
     """Capture, calibrate, build and preview. In a folder that holds an earlier demo, it carries on from there."""
     folder = Path(folder)
     if not (folder / CONFIG).exists():
@@ -34,9 +32,7 @@ def run_demo(
             raise RigError(f"{folder}: is not empty. Name a new folder for the demo.")
         Workspace.create(folder, simulated=True).configure(simulator=FULL_SIZE if full else {})
     workspace = Workspace(folder)
-    if workspace.config.rig.cameras != "simulated" or (
-        full and workspace.config.simulator.width != FULL_SIZE["width"]
-    ):
+    if workspace.config.rig.cameras != "simulated" or (full and workspace.config.simulator.width != FULL_SIZE["width"]):
         raise RigError(f"{folder}: is a workspace of another kind. Name a new folder for the demo.")
 
     have = [shot.kind for shot in workspace.shots() if shot.usable]

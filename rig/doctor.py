@@ -27,7 +27,8 @@ def examine(folder: Path) -> list[Finding]:
         Finding(
             "lfrig",
             "ok",
-            f"{metadata.version('lfrig')}, Python {platform.python_version()}, {platform.system()} {platform.machine()}",
+            f"{metadata.version('lfrig')}, Python {platform.python_version()}, {platform.system()} "
+            f"{platform.machine()}",
         ),
         *_libraries(),
         *usb_findings(Path("/sys/bus/usb/devices"), Path("/dev/bus/usb")),
@@ -79,7 +80,8 @@ def usb_findings(devices: Path, nodes: Path) -> list[Finding]:
                 Finding(
                     "USB",
                     "fault",
-                    f"no permission for {node}. Install libgphoto2's udev rules, join the plugdev group, and plug it in again.",
+                    f"no permission for {node}. "
+                    "Install libgphoto2's udev rules, join the plugdev group, and plug it in again.",
                 )
             )
     return findings or [Finding("USB", "note", "no Canon body seen")]

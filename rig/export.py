@@ -43,9 +43,7 @@ def export(
     source, out, written = Path(source), Path(out), []
     manifest = source / MANIFEST
     paths = (
-        [source / entry.path for entry in Manifest.read(manifest).pairs]
-        if manifest.is_file()
-        else scenes_under(source)
+        [source / entry.path for entry in Manifest.read(manifest).pairs] if manifest.is_file() else scenes_under(source)
     )
     names = [path.name if path.is_dir() else path.stem for path in paths]
     if len(set(names)) < len(names):
@@ -54,16 +52,12 @@ def export(
         target = out / f"{name}{SUFFIXES[layout]}"
         require_apart(target, path)
         lf, bits = read_light_field(path)
-        hr = {
-            s: image for s in (2, 4, 8) if path.suffix == ".h5" and (image := read_h5_hr(path, s)) is not None
-        }
+        hr = {s: image for s in (2, 4, 8) if path.suffix == ".h5" and (image := read_h5_hr(path, s)) is not None}
         with about(path):
             if count := views or min(USUAL_VIEWS.get(layout, 0), *lf.valid_views.shape):
                 lf = lf.select(count, stride or (widest_stride(lf.valid_views, count) if lf.is_dense else 1))
             if layout in USUAL_VIEWS and not lf.valid_views.all():
-                raise RigError(
-                    "some of these views lie outside the pupil. Ask for fewer, or a smaller stride."
-                )
+                raise RigError("some of these views lie outside the pupil. Ask for fewer, or a smaller stride.")
             if layout == "mat":
                 _mat(target, lf, hr)
             elif layout == "basiclfsr":
@@ -102,9 +96,7 @@ def _basiclfsr(path: Path, lf: LightField, scale: int) -> None:
     from lfrig.sr.pixels import resize
 
     side, _, height, width, _ = lf.views.shape
-    truth = torch.from_numpy(
-        linear_to_ycbcr(_rgb(lf.views[:, :, : height // 4 * 4, : width // 4 * 4]))
-    ).movedim(-1, 0)
+    truth = torch.from_numpy(linear_to_ycbcr(_rgb(lf.views[:, :, : height // 4 * 4, : width // 4 * 4]))).movedim(-1, 0)
     low = resize(truth, 1 / scale)
     with atomic(path) as partial, h5py.File(partial, "w") as file:
         file.attrs["views"] = side
@@ -184,9 +176,7 @@ def _eslf(path: Path, lf: LightField) -> None:
     )
     write_bytes(
         path,
-        bytes(
-            cv2.imencode(".png", bgra.transpose(2, 0, 3, 1, 4).reshape(height * rows, width * columns, 4))[1]
-        ),
+        bytes(cv2.imencode(".png", bgra.transpose(2, 0, 3, 1, 4).reshape(height * rows, width * columns, 4))[1]),
     )
     about_it = {"DecodeOptions": {"LFSize": [rows, columns, height, width, 4]}, "lfrig": lf.geometry}
     write_text(Path(f"{path}.json"), json.dumps(about_it, indent=2))
@@ -200,7 +190,6 @@ def _orbit(path: Path, lf: LightField) -> None:
     ring = middle + np.c_[np.sin(angles), np.cos(angles)] * np.abs(places - middle).max() * 0.85
     chosen = places[np.linalg.norm(ring[:, None] - places, axis=-1).argmin(1)]
     frames = [
-        linear_to_display(_rgb(lf.denoised(*place) if lf.is_dense else lf.views[tuple(place)]))
-        for place in chosen
+        linear_to_display(_rgb(lf.denoised(*place) if lf.is_dense else lf.views[tuple(place)])) for place in chosen
     ]
     write_bytes(path, iio.imwrite("<bytes>", frames, extension=".gif", duration=50, loop=0))

@@ -43,9 +43,7 @@ def import_shots(
         pairs = pair_files(*sides, progress)
         result.unpaired.extend(sorted({*sides[0], *sides[1]} - {path for pair in pairs for path in pair}))
         if not pairs:
-            raise RigError(
-                f"no file in {lf} has a sure partner in {hr}. Check the folders, or import pair by pair."
-            )
+            raise RigError(f"no file in {lf} has a sure partner in {hr}. Check the folders, or import pair by pair.")
 
     with workspace.writing():
         shots = workspace.shots()
@@ -70,16 +68,12 @@ def import_shots(
     return result
 
 
-def _add(
-    workspace: Workspace, shot: Shot, paths: dict[str, Path], digests: dict[str, str]
-) -> tuple[Shot, Review]:
+def _add(workspace: Workspace, shot: Shot, paths: dict[str, Path], digests: dict[str, str]) -> tuple[Shot, Review]:
     frames = read_both(paths)
     if arms_are_swapped(frames):
         raise RigError(f"{paths['lf']}, {paths['hr']}: {SWAPPED} Exchange --lf and --hr.")
     files = {
-        arm: RawFile(
-            name=arm + path.suffix.lower(), sha256=digests[arm], original_name=path.name, exif=read_exif(path)
-        )
+        arm: RawFile(name=arm + path.suffix.lower(), sha256=digests[arm], original_name=path.name, exif=read_exif(path))
         for arm, path in paths.items()
     }
     shot = shot.changed(files=files)

@@ -36,30 +36,20 @@ def files_under(folder: Path) -> list[Path]:
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
     raws = {path.with_suffix("") for path in paths if path.suffix.lower() in RAW_SUFFIXES}
-    paths = [
-        path for path in paths if path.suffix.lower() in RAW_SUFFIXES or path.with_suffix("") not in raws
-    ]
+    paths = [path for path in paths if path.suffix.lower() in RAW_SUFFIXES or path.with_suffix("") not in raws]
     if not paths:
-        raise RigError(
-            f"{folder}: holds no raw, PNG or TIFF files. Name the folder that the card was copied to."
-        )
-    return sorted(
-        paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path).lower())
-    )
+        raise RigError(f"{folder}: holds no raw, PNG or TIFF files. Name the folder that the card was copied to.")
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path).lower()))
 
 
-def pair_files(
-    lf_paths: Sequence[Path], hr_paths: Sequence[Path], progress: Progress
-) -> list[tuple[Path, Path]]:
+def pair_files(lf_paths: Sequence[Path], hr_paths: Sequence[Path], progress: Progress) -> list[tuple[Path, Path]]:
     """Pairs in the order shot. A file with no sure partner is in none."""
     with ThreadPoolExecutor(2) as pool:
         pending = [pool.submit(_take, path) for path in [*lf_paths, *hr_paths]]
         takes = [future.result() for future in track(pending, "Reading the dumps", progress)]
     lf, hr = takes[: len(lf_paths)], takes[len(lf_paths) :]
     # Files that all bear one time were stamped by a converter, not by a camera.
-    timed = all(
-        None not in (times := {t.time_s for t in side}) and len(times) > len(side) / 2 for side in (lf, hr)
-    )
+    timed = all(None not in (times := {t.time_s for t in side}) and len(times) > len(side) / 2 for side in (lf, hr))
     if timed:
         lf, hr = (sorted(side, key=lambda take: take.time_s or 0) for side in (lf, hr))
 
@@ -70,9 +60,7 @@ def pair_files(
         credit = np.where(np.isnan(content), 0.01, content)
         offsets = np.unique(np.round(gaps[credit > 0], 1))
         closeness = (np.maximum(1 - np.abs(gaps - offset) / SAME_TIME_S, 0) ** 0.25 for offset in offsets)
-        scores = max(
-            (near * credit for near in closeness), key=lambda s: s.max(1).clip(0).sum(), default=credit
-        )
+        scores = max((near * credit for near in closeness), key=lambda s: s.max(1).clip(0).sum(), default=credit)
     elif np.isnan(content).all() and len(lf) != len(hr):
         scores = np.equal.outer([take.path.stem for take in lf], [take.path.stem for take in hr]) * 1.0
     else:
@@ -92,16 +80,11 @@ def _take(path: Path) -> Take:
 def _content_scores(lf: list[Take], hr: list[Take]) -> Array:
     """Above 0 where two files show one scene, below 0 where they do not, and NaN where content cannot say."""
     scores = np.full((len(lf), len(hr)), np.nan)
-    telling = {
-        i: t.sketch for i, t in enumerate(lf) if t.sketch is not None and not quality.is_featureless(t.sketch)
-    }
+    telling = {i: t.sketch for i, t in enumerate(lf) if t.sketch is not None and not quality.is_featureless(t.sketch)}
     others = {j: take.sketch for j, take in enumerate(hr) if take.sketch is not None}
     reach = REACH + abs(len(lf) - len(hr))
     trials = [
-        quality.best_pose(telling[i], others[j])
-        for i in list(telling)[:3]
-        for j in others
-        if abs(i - j) <= reach
+        quality.best_pose(telling[i], others[j]) for i in list(telling)[:3] for j in others if abs(i - j) <= reach
     ]
     best, pose = max(trials, key=lambda trial: trial[0], default=(0.0, quality.POSES[0]))
     if best < quality.SAME_SCENE:

@@ -41,9 +41,7 @@ def preview(
     Weights that `rig train` left in the workspace stand in for the bundled ones of their name.
     """
     scenes = (
-        [workspace.shot(name)]
-        if name
-        else [shot for shot in workspace.shots() if shot.kind == "scene" and shot.usable]
+        [workspace.shot(name)] if name else [shot for shot in workspace.shots() if shot.kind == "scene" and shot.usable]
     )
     if not scenes:
         raise RigError(f"there is no scene to preview. Next: {status(workspace).next}.")
@@ -70,9 +68,7 @@ def preview(
             return path if path.is_file() and scale in read_weights(path)[0].scales else None
 
         if model is None:
-            hlfssr = (scale == 2 and choose_device(device).type == "cuda") or (
-                own("hlfssr") and not own("warp")
-            )
+            hlfssr = (scale == 2 and choose_device(device).type == "cuda") or (own("hlfssr") and not own("warp"))
             model = "hlfssr" if hlfssr else "warp"
         weights = own(model) or model
         loaded = load_model(weights, scale, device)

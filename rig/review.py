@@ -37,9 +37,7 @@ def arms_are_swapped(frames: Frames) -> bool:
     return not quality.has_lattice(frames["lf"]) and quality.has_lattice(frames["hr"])
 
 
-def review_shot(
-    workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequence[str] = ()
-) -> tuple[Shot, Review]:
+def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequence[str] = ()) -> tuple[Shot, Review]:
     """Store the review and a thumbnail of the newest shot.
 
     A shot that cannot serve gets its fault. A calibration shot that shows the rig moved starts a new setup.
@@ -106,30 +104,20 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
         return Review(warnings=warnings, moved={"lattice": "the lf camera or its file format changed"})
     drift, pose, hint = _drift(frames, calibration, arms=shot.kind in ("scene", "board")), None, None
     if shot.kind == "chart" and not drift.moved:
-        fit = fit_chart(
-            shot.name, frames.__getitem__, calibration.lf, calibration.hr, chart_settings_of(workspace)
-        )
+        fit = fit_chart(shot.name, frames.__getitem__, calibration.lf, calibration.hr, chart_settings_of(workspace))
         warnings += [f"patch {patch} is left out: {reason}" for patch, reason in fit.check.left_out.items()]
     if shot.kind == "board" and not drift.moved:
         try:
-            green = green_views(
-                frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views)
-            )
+            green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
             board = find_board_in_views(shot.name, green, calibration.lf, board_of(workspace))
             pose = describe_pose(board, (calibration.lf.grid.width, calibration.lf.grid.height))
             reviews = (workspace.review_of(other) for other in earlier if other.kind == "board")
-            hint = next_pose(
-                [*(review.board_pose for review in reviews if review and review.board_pose), pose]
-            )
-            drift = replace(
-                drift, focus=focus_drift(board, calibration.intrinsics) if calibration.intrinsics else None
-            )
+            hint = next_pose([*(review.board_pose for review in reviews if review and review.board_pose), pose])
+            drift = replace(drift, focus=focus_drift(board, calibration.intrinsics) if calibration.intrinsics else None)
         except RigError as error:
             warnings.append(str(error))
     id = record.id if record else None
-    return Review(
-        calibration=id, warnings=warnings, drift=asdict(drift), moved=drift.moved, board_pose=pose, hint=hint
-    )
+    return Review(calibration=id, warnings=warnings, drift=asdict(drift), moved=drift.moved, board_pose=pose, hint=hint)
 
 
 def _from_white(workspace: Workspace, earlier: list[Shot]) -> Calibration | None:

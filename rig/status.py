@@ -66,9 +66,7 @@ def status(workspace: Workspace) -> Status:
     reviewed = [
         (shot, review)
         for shot in scenes
-        if (review := workspace.review_of(shot))
-        and (record := applied[shot.name])
-        and review.calibration == record.id
+        if (review := workspace.review_of(shot)) and (record := applied[shot.name]) and review.calibration == record.id
     ]
     manifest_path = workspace.root / "dataset" / MANIFEST
     manifest = Manifest.read(manifest_path) if manifest_path.is_file() else None
@@ -113,5 +111,5 @@ def _next_calibration_step(
     if not counts["chart"] and not has_colour and (not record or "colour" in record.missing):
         return "`rig capture --as chart`, with the SpyderCheckr 24 held back until it all shows"
     if counts["board"] < WANTED_BOARDS and not counts["scene"]:
-        return f"`rig capture --as board`: at least {WANTED_BOARDS} poses, and 10 for good depth (`rig targets` prints one)"
+        return f"`rig capture --as board`: {WANTED_BOARDS} poses at least, 10 for good depth; see `rig targets`"
     return "`rig calibrate`"

@@ -23,9 +23,7 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
             "lf_mirrored": calibration.lf_mirrored,
         },
         "hot_pixels": {
-            arm: len(dark.hot)
-            for arm, dark in [("lf", lf.response.dark), ("hr", calibration.hr.response.dark)]
-            if dark
+            arm: len(dark.hot) for arm, dark in [("lf", lf.response.dark), ("hr", calibration.hr.response.dark)] if dark
         },
         "colour": calibration.colour and asdict(calibration.colour),
         "intrinsics": calibration.intrinsics and asdict(calibration.intrinsics),
@@ -66,7 +64,8 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
             100 * abs(lf.pupil_steps / lf.lattice.pitch_px - 1),
             12,
             "%",
-            f"{'Open' if lf.pupil_steps < lf.lattice.pitch_px else 'Close'} the aperture until the micro-images just touch.",
+            f"{'Open' if lf.pupil_steps < lf.lattice.pitch_px else 'Close'} the aperture until the "
+            "micro-images just touch.",
         ),
     ]
     if colour:
@@ -118,6 +117,5 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
             ),
         ]
     return [
-        Verdict(name=n, value=value, limit=limit, unit=unit, remedy=remedy)
-        for n, value, limit, unit, remedy in rows
+        Verdict(name=n, value=value, limit=limit, unit=unit, remedy=remedy) for n, value, limit, unit, remedy in rows
     ]

@@ -24,18 +24,14 @@ class Workspace:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root).absolute()
         if not (self.root / CONFIG).is_file():
-            raise RigError(
-                f"{self.root}: is not a workspace (no {CONFIG}). Run `rig init`, or name one with -C."
-            )
+            raise RigError(f"{self.root}: is not a workspace (no {CONFIG}). Run `rig init`, or name one with -C.")
         self.config: Config = read_config(self.root / CONFIG)
 
     @classmethod
     def create(cls, root: Path | str, simulated: bool = False) -> "Workspace":
         path = Path(root, CONFIG)
         if path.exists():
-            raise RigError(
-                f"{path}: exists already, so this is a workspace. Edit it, or choose another folder."
-            )
+            raise RigError(f"{path}: exists already, so this is a workspace. Edit it, or choose another folder.")
         write_settings(path, {"rig": {"cameras": "simulated"}} if simulated else {})
         return cls(root)
 
@@ -110,9 +106,7 @@ class Workspace:
 
     def calibrations(self) -> list[CalibrationRecord]:
         """Oldest first."""
-        return [
-            CalibrationRecord.read(path) for path in sorted(self.root.glob("calibrations/*/calibration.json"))
-        ]
+        return [CalibrationRecord.read(path) for path in sorted(self.root.glob("calibrations/*/calibration.json"))]
 
     def calibration(self, id: str) -> CalibrationRecord:
         records = self.calibrations()

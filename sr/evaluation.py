@@ -31,18 +31,14 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores for each scene and each view, and their mean over scenes."""
     folder, network = Path(folder), model.network
-    protocol = protocol or (
-        "mpvr" if network.name == "mpvr" or (views == 5 and not network.hybrid) else "hlfssr"
-    )
+    protocol = protocol or ("mpvr" if network.name == "mpvr" or (views == 5 and not network.hybrid) else "hlfssr")
     views = views or network.views or (5 if protocol == "mpvr" else 3)
     scored = torch.flatten if protocol == "mpvr" else side_views
     pairs, lpips = pair_files(folder), _lpips()
     scenes: dict[str, dict[str, Any]] = {}
     for path in track(pairs or scenes_under(folder), "Scoring", progress):
         if pairs:
-            lr, hr, _, truth = (
-                part[0] for part in one_size_down(pair_sample(path, views, model.scale).batched())
-            )
+            lr, hr, _, truth = (part[0] for part in one_size_down(pair_sample(path, views, model.scale).batched()))
         else:
             lr, hr, _, truth = reduced(scene_luma(path, views, stride), model.scale)
         result = super_resolve_luma(lr, hr, model).cpu()
@@ -60,7 +56,10 @@ def evaluate(
         score: fmean(scene[score] for scene in scenes.values()) if score != "lpips" or lpips else None
         for score in SCORES
     }
-    method = f"{network.name} x{model.scale}, {'all' if protocol == 'mpvr' else 'the side'} views of {views}x{views}, luma, data range 1"
+    method = (
+        f"{network.name} x{model.scale}, {'all' if protocol == 'mpvr' else 'the side'} views of {views}x{views}, "
+        "luma, data range 1"
+    )
     if pairs:
         method += ". Label-free: each pair is reduced once more, and scored against its captured views"
     return {

@@ -41,21 +41,15 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
             guide = None if hr is None else linear_to_ycbcr(hr)[:1]
             luma = super_resolve_luma(linear_to_ycbcr(lf.views)[:, :, 0], guide, model, progress).cpu()
         for place in places:
-            view = resize(
-                linear_to_ycbcr(lf.views[place]), model.scale
-            )  # chroma is bicubic, as in the papers
+            view = resize(linear_to_ycbcr(lf.views[place]), model.scale)  # chroma is bicubic, as in the papers
             view[0] = view[0] if luma is None else luma[place]
             yield ycbcr_to_linear(view)
 
     rows, columns, height, width, channels = lf.views.shape
-    geometry = {
-        key: value for key, value in lf.geometry.items() if key != "intrinsics" and "_from_" not in key
-    }
+    geometry = {key: value for key, value in lf.geometry.items() if key != "intrinsics" and "_from_" not in key}
     about = replace(lf, flags=None, geometry=geometry | {"model": model.network.name, "scale": model.scale})
     peak = 2 * max(float(lf.views.max()), 0 if hr is None else float(hr.max()))
-    return ViewStream(
-        about, (rows, columns, height * model.scale, width * model.scale, channels), peak, views()
-    )
+    return ViewStream(about, (rows, columns, height * model.scale, width * model.scale, channels), peak, views())
 
 
 @torch.inference_mode()
@@ -86,16 +80,16 @@ def _require_fit(shape: tuple[int, ...], hr_shape: tuple[int, ...] | None, model
     network, (rows, columns, height, width, _) = model.network, shape
     if network.views and (rows, columns) != (network.views,) * 2:
         raise RigError(
-            f"this {network.name} takes {network.views}x{network.views} views, not {rows}x{columns}. Use --model warp for any number."
+            f"this {network.name} takes {network.views}x{network.views} views, not {rows}x{columns}. "
+            "Use --model warp for any number."
         )
     if height * width * model.scale**2 > MOST_OUTPUT_PIXELS:
         raise RigError(
-            f"views of {width}x{height} at x{model.scale} pass the limit of {MOST_OUTPUT_PIXELS // 10**6} megapixels. Crop them."
+            f"views of {width}x{height} at x{model.scale} pass the limit of {MOST_OUTPUT_PIXELS // 10**6} "
+            "megapixels. Crop them."
         )
     if network.hybrid and hr_shape is None:
-        raise RigError(
-            f"{network.name} needs an HR image at x{model.scale}. Give one with --hr, or use --model mpvr."
-        )
+        raise RigError(f"{network.name} needs an HR image at x{model.scale}. Give one with --hr, or use --model mpvr.")
     if network.hybrid and hr_shape and hr_shape[:2] != (height * model.scale, width * model.scale):
         raise RigError(
             f"the HR image is {hr_shape[1]}x{hr_shape[0]}, but x{model.scale} of the views is "
@@ -135,9 +129,7 @@ class ViewRenderer:
     @torch.inference_mode()
     def at(self, u: float, v: float) -> Array:
         """The view that lies (u, v) grid steps from the centre, between the captured ones too."""
-        offset = (
-            self.offsets.new_tensor([u, v]) / max((max(self.lf.valid_views.shape) - 1) / 2, 1) / self.reach
-        )
+        offset = self.offsets.new_tensor([u, v]) / max((max(self.lf.valid_views.shape) - 1) / 2, 1) / self.reach
         valid = self.offsets[tuple(self.places.T)]
         distances, nearest = (valid - offset).norm(dim=1).topk(min(4, len(valid)), largest=False)
         disparity = seen_from(self.geometry.disparity, offset[None])

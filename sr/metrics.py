@@ -29,9 +29,7 @@ def ssim(a: Tensor, b: Tensor, data_range: float = 1.0) -> Tensor:
         )
     x, y, xx, yy, xy = moments.unbind(1)
     c1, c2 = (0.01 * data_range) ** 2, (0.03 * data_range) ** 2
-    index = (
-        (2 * x * y + c1) * (2 * (xy - x * y) + c2) / ((x * x + y * y + c1) * (xx - x * x + yy - y * y + c2))
-    )
+    index = (2 * x * y + c1) * (2 * (xy - x * y) + c2) / ((x * x + y * y + c1) * (xx - x * x + yy - y * y + c2))
     return index.mean((1, 2)).reshape(a.shape[:-2])
 
 

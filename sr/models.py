@@ -57,9 +57,7 @@ def load_model(name: str | Path = "hlfssr", scale: int | None = None, device: st
             offered = sorted(BUNDLED.glob(f"{name}*.safetensors"))
             path = next((file for file in offered if file.stem == f"{name}-x{scale}"), offered[0])
         elif not path.is_file():
-            raise RigError(
-                f"{name}: is not a model. Choose {', '.join(NETWORKS)}, bicubic, or a weights file."
-            )
+            raise RigError(f"{name}: is not a model. Choose {', '.join(NETWORKS)}, bicubic, or a weights file.")
         network, card = read_weights(path)
     if scale is not None and scale not in network.scales:
         raise RigError(
@@ -91,9 +89,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
 def write_tensors(path: Path, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
     with atomic(path) as partial:
         metadata = {"lfrig": json.dumps({"format_version": FORMAT, **description})}
-        save_file(
-            {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, metadata
-        )
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, metadata)
         partial.chmod(0o644)
 
 
@@ -104,9 +100,7 @@ def read_weights(path: Path) -> tuple[Network, dict[str, Any]]:
             network = NETWORKS[description["network"]](**description["settings"])
         network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     except (KeyError, TypeError, RuntimeError) as error:
-        raise RigError(
-            f"{path}: its weights do not fit the network that it names. Train it again."
-        ) from error
+        raise RigError(f"{path}: its weights do not fit the network that it names. Train it again.") from error
     return network, description["card"]
 
 

@@ -45,14 +45,10 @@ class Patches(Dataset[dict[str, Tensor]]):
         for path in pair_files(Path(folder), split):
             with open_h5(path) as file:
                 if f"hr_x{scale}" not in file:
-                    raise RigError(
-                        f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}."
-                    )
+                    raise RigError(f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}.")
                 height, width = file["lf"].shape[2:4]
             corners = (
-                (top, left)
-                for top in range(0, height - side + 1, side)
-                for left in range(0, width - side + 1, side)
+                (top, left) for top in range(0, height - side + 1, side) for left in range(0, width - side + 1, side)
             )
             self.windows += [(path, (*corner, side)) for corner in corners]
         if not self.windows:

@@ -27,9 +27,7 @@ def resize(x: Tensor, factor: float) -> Tensor:
     if max(height, width) * max(factor, 1) <= 256:  # on patches two small products are far faster
         with torch.autocast(x.device.type, enabled=False):
             return _resizer(height, factor, x.device).T @ (x.float() @ _resizer(width, factor, x.device))
-    planes = F.interpolate(
-        x.reshape(1, -1, height, width).float(), scale_factor=factor, mode="bicubic", antialias=True
-    )
+    planes = F.interpolate(x.reshape(1, -1, height, width).float(), scale_factor=factor, mode="bicubic", antialias=True)
     return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
 
 
@@ -65,9 +63,7 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     x = (torch.arange(width, device=image.device) + 0.5 + flow[:, 0].float()) * (2 / width) - 1
     y = ((torch.arange(height, device=image.device) + 0.5)[:, None] + flow[:, 1].float()) * (2 / height) - 1
     grid = torch.stack(torch.broadcast_tensors(x, y), -1)
-    return F.grid_sample(
-        image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False
-    )
+    return F.grid_sample(image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False)
 
 
 def grid_offsets(rows: int, columns: int) -> Tensor:

@@ -34,13 +34,9 @@ def mismatch(centre: Tensor, views: Tensor, offsets: Tensor, disparity: Tensor) 
 
 def _sweep(centre: Tensor, views: Tensor, offsets: Tensor, planes: Tensor) -> tuple[Tensor, Tensor]:
     """The best plane (B, 1, H, W), and how far it stands out. `planes` is (B, P)."""
-    costs = torch.stack(
-        [mismatch(centre, views, offsets, d[:, None, None, None]).mean(1) for d in planes.T], 1
-    )
+    costs = torch.stack([mismatch(centre, views, offsets, d[:, None, None, None]).mean(1) for d in planes.T], 1)
     near = box(costs, 3)
-    costs = (
-        near + 0.5 * box(near, 5) + 0.1 * box(near, 15)
-    )  # wide windows decide only where there is no texture
+    costs = near + 0.5 * box(near, 5) + 0.1 * box(near, 15)  # wide windows decide only where there is no texture
     least, best = costs.min(1, keepdim=True)
     return planes[..., None, None].expand_as(costs).gather(1, best), costs.mean(1, keepdim=True) - 2 * least
 
@@ -49,9 +45,7 @@ def disparity_range(centre: Tensor, views: Tensor, offsets: Tensor) -> tuple[flo
     """The range that the scene takes up, from a wide search at a quarter of the size."""
     if min(centre.shape[-2:]) < 48:
         return -3.6, 3.6
-    planes = torch.linspace(-SEARCH_PX, SEARCH_PX, 2 * SEARCH_PX + 1, device=centre.device).expand(
-        len(centre), -1
-    )
+    planes = torch.linspace(-SEARCH_PX, SEARCH_PX, 2 * SEARCH_PX + 1, device=centre.device).expand(len(centre), -1)
     found, clear = _sweep(resize(centre, 0.25), resize(views, 0.25), offsets, planes / 4)
     sure = found[clear >= clear.median()] * 4
     return float(sure.quantile(0.005)) - 1.5, float(sure.quantile(0.995)) + 1.5

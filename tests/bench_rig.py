@@ -130,13 +130,9 @@ def soak(bench, faults, seed=0):
     child.communicate()
 
     stored = {
-        hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in bench.workspace.root.rglob("*")
-        if path.is_file()
+        hashlib.sha256(path.read_bytes()).hexdigest() for path in bench.workspace.root.rglob("*") if path.is_file()
     }
-    delivered = {
-        hashlib.sha256(data).hexdigest() for body in bench.bodies.values() for data in body.delivered
-    }
+    delivered = {hashlib.sha256(data).hexdigest() for body in bench.bodies.values() for data in body.delivered}
     outcomes["lost files"] = len(delivered - stored - excused)
     outcomes["files left on the card alone"] = len((delivered - stored) & excused)
     for shot in bench.workspace.shots():

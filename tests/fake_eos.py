@@ -122,9 +122,7 @@ class FakeEos:
             if self.properties[DESTINATION] == TO_HOST:
                 notices.append(event(0xC186, words(handle, code, 0, len(data), 0) + encoded(name)))
             else:
-                notices.append(
-                    event(0xC181, words(handle, CARD, code, 0, 0, len(data), FOLDER, 0) + encoded(name))
-                )
+                notices.append(event(0xC181, words(handle, CARD, code, 0, 0, len(data), FOLDER, 0) + encoded(name)))
         # A late file turns up only with the next shot, ahead of that shot's own.
         late, self.late = self.late, []
         self.events += late
@@ -154,13 +152,7 @@ class FakeEos:
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             kind, _ = receive()
             self.links.append(link)
-            send(
-                *(
-                    (2, words(1) + bytes(16) + "EOS\0".encode("utf-16-le") + words(0x10000))
-                    if kind == 1
-                    else (4,)
-                )
-            )
+            send(*((2, words(1) + bytes(16) + "EOS\0".encode("utf-16-le") + words(0x10000)) if kind == 1 else (4,)))
             while True:
                 _, request = receive()
                 phase, code, transaction = struct.unpack_from("<IHI", request)
@@ -185,9 +177,7 @@ class FakeEos:
     def _answer(self, code, arguments, sent):
         match code:
             case 0x1001:
-                lists = (
-                    array("H", OPERATIONS) + array("H", []) * 2 + array("H", [JPEG]) + array("H", [JPEG, CR3])
-                )
+                lists = array("H", OPERATIONS) + array("H", []) * 2 + array("H", [JPEG]) + array("H", [JPEG, CR3])
                 names = b"".join(map(text, ["Canon.Inc", "Canon EOS 90D", "3-1.1.1", self.serial.zfill(31)]))
                 return struct.pack("<HIH", 100, 0xB, 100) + text("") + b"\0\0" + lists + names
             case 0x1004 | 0x9101:
@@ -224,10 +214,7 @@ class FakeEos:
                 if arguments[0] == 3 and fault != "no file":
                     self.expose(fault)
             case 0x9129:
-                if (
-                    self._fault("release" if self.buttons and self.buttons[-1][0] == "on" else "idle")
-                    == "busy"
-                ):
+                if self._fault("release" if self.buttons and self.buttons[-1][0] == "on" else "idle") == "busy":
                     return BUSY
                 self.buttons.append(("off", *arguments))
         return OK if code in OPERATIONS else UNSUPPORTED
@@ -245,8 +232,6 @@ class FakeEos:
         fault = self._fault("download")
         if fault in ("busy", "empty", "cut"):
             return {"busy": BUSY, "empty": b"", "cut": whole[: len(whole) // 2]}[fault]
-        if fault != "hang" and (
-            length is None or start + length >= len(whole)
-        ):  # the driver gave up on a hang
+        if fault != "hang" and (length is None or start + length >= len(whole)):  # the driver gave up on a hang
             self.delivered.append(whole)
         return whole[start:][:length]

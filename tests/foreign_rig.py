@@ -74,6 +74,5 @@ def frames(world, seed=0, lf_gain=1.0, hr_gain=1.0):
     )
     hr = cv2.remap(world, hr_points.astype(np.float32), None, cv2.INTER_LINEAR) @ HR_MIX.T * hr_gain
     return [
-        np.clip(800 + 60000 * image + rng.normal(0, 90, image.shape), 0, 65535).astype(np.uint16)
-        for image in (lf, hr)
+        np.clip(800 + 60000 * image + rng.normal(0, 90, image.shape), 0, 65535).astype(np.uint16) for image in (lf, hr)
     ]

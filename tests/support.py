@@ -59,9 +59,7 @@ def varied_rig(seed, size=SMALL):
     """Square and hexagonal arrays, all eight orientations of each arm, and both kinds of hr arm, by turns."""
     rig = random_rig(seed, size)
     rig = rig.with_arm("lf", quarter_turns=seed % 4, mirrored=seed // 4 % 2 == 1)
-    rig = rig.with_arm(
-        "hr", quarter_turns=(seed * 3 + seed // 8) % 4, mirrored=seed // 4 % 2 == seed // 8 % 2
-    )
+    rig = rig.with_arm("hr", quarter_turns=(seed * 3 + seed // 8) % 4, mirrored=seed // 4 % 2 == seed // 8 % 2)
     stop = {"hr_stop": 0.3, "hr_stop_steps": (2.0, -1.0)} if seed % 5 in (1, 3) else {}
     return replace(rig, hexagonal=seed % 3 == 2, **stop)
 
@@ -90,6 +88,4 @@ def psnr(image, truth):
 
 
 def textured_plane(distance_mm):
-    return Scene(
-        (card(poster(np.random.default_rng(3), 240, 180), (240, 180), np.array([0, 0, distance_mm]), turn()),)
-    )
+    return Scene((card(poster(np.random.default_rng(3), 240, 180), (240, 180), np.array([0, 0, distance_mm]), turn()),))

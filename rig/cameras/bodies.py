@@ -102,9 +102,7 @@ class Bodies:
         if len(self.workers) == len(self.serials):
             return
         arms, problems = {serial: arm for arm, serial in self.serials.items()}, []
-        for worker in open_bodies(
-            self.driver, {worker.port for worker in self.workers.values()}, self.timeout_s
-        ):
+        for worker in open_bodies(self.driver, {worker.port for worker in self.workers.values()}, self.timeout_s):
             serial = worker.body.serial
             if serial in arms and arms[serial] not in self.workers:
                 self.workers[arms[serial]] = worker
@@ -155,9 +153,7 @@ class Bodies:
         """One shot. Neither body fires unless both are ready, and neither is ever fired again alone."""
         barrier = threading.Barrier(len(self.workers), timeout=self.timeout_s + 2)
         exposures = {arm: Exposure() for arm in self.serials}
-        wait_s = self.timeout_s + 2 * max(
-            config.lf.shutter, config.hr.shutter
-        )  # noise reduction can double it
+        wait_s = self.timeout_s + 2 * max(config.lf.shutter, config.hr.shutter)  # noise reduction can double it
 
         def expose(arm: str, body: Body) -> None:
             exposure, refusal = exposures[arm], None
@@ -180,13 +176,9 @@ class Bodies:
                 refusal = error
             self._collect(body, exposure, owed.get(arm), min(wait_s, 2) if refusal else wait_s)
             if exposure.download is None:
-                raise refusal or RigError(
-                    f"delivered no file in {wait_s:.0f} s. Check that it fired, and its card."
-                )
+                raise refusal or RigError(f"delivered no file in {wait_s:.0f} s. Check that it fired, and its card.")
 
-        futures = {
-            arm: worker.submit(partial(expose, arm, worker.body)) for arm, worker in self.workers.items()
-        }
+        futures = {arm: worker.submit(partial(expose, arm, worker.body)) for arm, worker in self.workers.items()}
         deadline = time.monotonic() + wait_s + 2 * self.timeout_s + 2
         for arm, future in futures.items():
             try:
@@ -241,7 +233,8 @@ class Bodies:
                 write_bytes(path, data)
             except OSError as error:
                 raise RigError(
-                    f"sent {file.name}, which could not be stored ({error.strerror}). Free some space, and import it from the card."
+                    f"sent {file.name}, which could not be stored ({error.strerror}). "
+                    "Free some space, and import it from the card."
                 ) from error
             frame = None
             with suppress(RigError):

@@ -51,9 +51,7 @@ def _translated(doing: str) -> Iterator[None]:
 class Gphoto2:
     def __init__(self, listed_ports: list[str]) -> None:
         self.listed, self.models = listed_ports, dict[str, str]()
-        locale.setlocale(
-            locale.LC_MESSAGES, "C"
-        )  # the driver translates the very strings that it must be given
+        locale.setlocale(locale.LC_MESSAGES, "C")  # the driver translates the very strings that it must be given
 
     def ports(self) -> list[str]:
         self.models = dict.fromkeys(self.listed, NETWORK_MODEL)
@@ -93,10 +91,18 @@ class EosBody:
 
     def describe(self) -> dict[str, str]:
         names = {
-            "model": "cameramodel", "firmware": "deviceversion", "battery": "batterylevel", "dial": "autoexposuremode",
-            "format": "imageformat", "iso": "iso", "shutter": "shutterspeed", "drive": "drivemode", "focus": "focusmode",
-            "mirror_lock": "mirrorlock", "shots_left": "availableshots",
-        }  # fmt: skip
+            "model": "cameramodel",
+            "firmware": "deviceversion",
+            "battery": "batterylevel",
+            "dial": "autoexposuremode",
+            "format": "imageformat",
+            "iso": "iso",
+            "shutter": "shutterspeed",
+            "drive": "drivemode",
+            "focus": "focusmode",
+            "mirror_lock": "mirrorlock",
+            "shots_left": "availableshots",
+        }
         return {key: self._value(name) or "not offered" for key, name in names.items()} | {
             "release": " / ".join(self.words)
         }

@@ -34,9 +34,7 @@ def doctor(cameras: bool, as_json: bool) -> None:
 
         with progress_bars() as progress:
             tested = self_test(open_workspace(), progress=progress)
-    failed = any(finding.state == "fault" for finding in findings) or any(
-        "failed" in part for part in tested.values()
-    )
+    failed = any(finding.state == "fault" for finding in findings) or any("failed" in part for part in tested.values())
     report(
         as_json,
         {"ready": not failed, "findings": list(map(asdict, findings)), "self_test": tested or None},
@@ -91,8 +89,7 @@ def meter(kind: Any, apply: bool, as_json: bool) -> None:
     if apply:
         workspace.configure(**{arm: {"shutter": found["shutter"]} for arm, found in arms.items()})
     lines = [
-        "{}: shutter {shutter} s at ISO {iso} ({stops:+.1f} stops)".format(arm, **found)
-        for arm, found in arms.items()
+        "{}: shutter {shutter} s at ISO {iso} ({stops:+.1f} stops)".format(arm, **found) for arm, found in arms.items()
     ]
     report(
         as_json,

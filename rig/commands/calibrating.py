@@ -9,9 +9,7 @@ from lfrig.rig.commands.common import PATH, json_option, open_workspace, progres
 
 
 @click.command()
-@click.option(
-    "-o", "--out", type=PATH, help="A .pdf, .svg or .png file [default: board.pdf in the workspace]."
-)
+@click.option("-o", "--out", type=PATH, help="A .pdf, .svg or .png file [default: board.pdf in the workspace].")
 @json_option
 def targets(out: Path | None, as_json: bool) -> None:
     """Write a printable checkerboard at true scale."""
@@ -83,9 +81,7 @@ def check(as_json: bool) -> None:
     if needs_closing_shots(workspace.shots()):
         say("Only a board shows a turned focus ring: end the day with a white and a board shot.")
     found = bumps(reviewed)
-    shots = {
-        shot.name: review.model_dump(include={"calibration", "drift", "moved"}) for shot, review in reviewed
-    }
+    shots = {shot.name: review.model_dump(include={"calibration", "drift", "moved"}) for shot, review in reviewed}
     report(
         as_json,
         {"shots": shots, "bumps": found},

@@ -25,9 +25,7 @@ kind_option = click.option(
     default="scene",
     show_default=True,
 )
-device_option = click.option(
-    "--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present]."
-)
+device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present].")
 
 
 def named_folder() -> Path | None:
@@ -48,11 +46,7 @@ def say(message: object) -> None:
 
 
 def report(as_json: bool, data: dict[str, Any], *lines: object, failed: bool = False) -> None:
-    click.echo(
-        json.dumps(data, default=str)
-        if as_json
-        else "\n".join(str(line) for line in lines if line is not None)
-    )
+    click.echo(json.dumps(data, default=str) if as_json else "\n".join(str(line) for line in lines if line is not None))
     if failed:
         raise SystemExit(1)
 

@@ -27,15 +27,11 @@ def _scales(ctx: click.Context, parameter: click.Parameter, text: str) -> list[i
 
 @click.command("build-dataset")
 @click.option("--out", type=PATH, metavar="DIR", help="[default: dataset in the workspace]")
-@click.option(
-    "--views", type=POSITIVE, metavar="N", help="NxN views [default: 19, or as many as fit the pitch]."
-)
+@click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: 19, or as many as fit the pitch].")
 @click.option("--scales", default="2,4", callback=_scales, show_default=True, help="Of the HR images.")
 @click.option("--include-moved", is_flag=True, help="Also build pairs that were shot after the rig moved.")
 @json_option
-def build_dataset(
-    out: Path | None, views: int | None, scales: list[int], include_moved: bool, as_json: bool
-) -> None:
+def build_dataset(out: Path | None, views: int | None, scales: list[int], include_moved: bool, as_json: bool) -> None:
     """Decode every scene into a pair of views and aligned HR images."""
     from lfrig.rig.dataset import build_dataset
 
@@ -52,7 +48,8 @@ def build_dataset(
             "built": result.built,
             "excluded": [e.model_dump() for e in manifest.excluded],
         },
-        f"{result.folder}: {len(manifest.pairs)} pairs ({len(result.built)} built now, {len(manifest.excluded)} left out)",
+        f"{result.folder}: "
+        f"{len(manifest.pairs)} pairs ({len(result.built)} built now, {len(manifest.excluded)} left out)",
         failed=bool(result.failed),
     )
 
@@ -68,9 +65,7 @@ def verify(folder: Path | None, as_json: bool) -> None:
         count, problems = verify_dataset(folder or open_workspace().root / "dataset", progress)
     lines = [f"{path} {problem}" for path, problem in problems.items()]
     summary = (
-        "Delete the changed files, then run `rig build-dataset`."
-        if problems
-        else f"All {count} pairs are intact."
+        "Delete the changed files, then run `rig build-dataset`." if problems else f"All {count} pairs are intact."
     )
     report(as_json, {"pairs": count, "problems": problems}, *lines, summary, failed=bool(problems))
 
@@ -86,9 +81,7 @@ def verify(folder: Path | None, as_json: bool) -> None:
 @device_option
 @click.option("--open", "show", is_flag=True, help="Open the page in a browser.")
 @json_option
-def preview(
-    name: str | None, model: str | None, scale: int, device: str | None, show: bool, as_json: bool
-) -> None:
+def preview(name: str | None, model: str | None, scale: int, device: str | None, show: bool, as_json: bool) -> None:
     """Super-resolve a shot (default: the latest scene), and write a page that shows it."""
     from lfrig.rig.preview import preview
 
@@ -104,18 +97,10 @@ def preview(
 
 @click.command()
 @click.argument("source", metavar="[INPUT]", type=click.Path(exists=True, path_type=Path), required=False)
-@click.option(
-    "--to", "layout", required=True, type=click.Choice(["mat", "basiclfsr", "hci", "eslf", "views", "gif"])
-)
-@click.option(
-    "--views", type=POSITIVE, metavar="N", help="NxN views [default: 5 for BasicLFSR, 9 for HCI, else all]."
-)
-@click.option(
-    "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil]."
-)
-@click.option(
-    "--scale", type=click.Choice([2, 4]), default=2, show_default=True, help="Of basiclfsr's reduction."
-)
+@click.option("--to", "layout", required=True, type=click.Choice(["mat", "basiclfsr", "hci", "eslf", "views", "gif"]))
+@click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: 5 for BasicLFSR, 9 for HCI, else all].")
+@click.option("--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil].")
+@click.option("--scale", type=click.Choice([2, 4]), default=2, show_default=True, help="Of basiclfsr's reduction.")
 @click.option("-o", "--out", required=True, type=PATH, metavar="DIR")
 @json_option
 def export(source: Path | None, as_json: bool, **options: Any) -> None:

@@ -25,7 +25,10 @@ def lattice(white: Path, centres: Path | None, as_json: bool) -> None:
         require_apart(centres, white)
         with atomic(centres) as partial, partial.open("wb") as file:
             np.save(file, found.centres)
-    line = "{kind}, pitch {pitch_px:.3f} px, rotation {rotation_deg:+.3f} degrees, residual {residual_px:.3f} px, {lenslets} lenslets"
+    line = (
+        "{kind}, pitch {pitch_px:.3f} px, rotation {rotation_deg:+.3f} degrees, residual {residual_px:.3f} px, "
+        "{lenslets} lenslets"
+    )
     report(as_json, found.describe(), line.format(**found.describe()))
 
 
@@ -48,9 +51,7 @@ def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Pa
     from lfrig.rig.single_camera import decode_file
 
     lf = decode_file(raw, white, dark, views)
-    write_light_field(
-        out, lf, 8 if raw.suffix.lower() in IMAGE_SUFFIXES and read_image(raw).itemsize == 1 else 16
-    )
+    write_light_field(out, lf, 8 if raw.suffix.lower() in IMAGE_SUFFIXES and read_image(raw).itemsize == 1 else 16)
     rows, columns, height, width, _ = lf.views.shape
     valid = int(lf.valid_views.sum())
     report(
@@ -62,15 +63,11 @@ def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Pa
 
 @click.command()
 @click.argument("source", metavar="INPUT", type=PATH)
-@click.option(
-    "--disparity", type=float, metavar="D", help="Focus here, in pixels per view step [default: 0]."
-)
+@click.option("--disparity", type=float, metavar="D", help="Focus here, in pixels per view step [default: 0].")
 @click.option(
     "--depth-mm", type=click.FloatRange(0, min_open=True), metavar="Z", help="Or here, for a calibrated pair."
 )
-@click.option(
-    "--stack", type=click.IntRange(2, 200), metavar="N", help="Or make N pictures through the scene's depth."
-)
+@click.option("--stack", type=click.IntRange(2, 200), metavar="N", help="Or make N pictures through the scene's depth.")
 @click.option(
     "--aperture",
     type=click.FloatRange(0, 1),
@@ -110,12 +107,8 @@ def refocus(
         planes = {out: disparity_at(lf, depth_mm) if depth_mm else disparity or 0.0}
         if stack:
             found = estimate_depth(lf, progress)
-            far, near = np.quantile(
-                found.disparity[found.confidence >= np.median(found.confidence)], [0.01, 0.99]
-            )
-            planes = {
-                out / f"focus_{n:03}.png": float(d) for n, d in enumerate(np.linspace(near, far, stack))
-            }
+            far, near = np.quantile(found.disparity[found.confidence >= np.median(found.confidence)], [0.01, 0.99])
+            planes = {out / f"focus_{n:03}.png": float(d) for n, d in enumerate(np.linspace(near, far, stack))}
         for path, plane in track(list(planes.items()), "Refocusing", progress):
             write_bytes(path, encode_png(linear_to_display(refocus(lf, plane, aperture), bits)))
     report(

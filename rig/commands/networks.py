@@ -23,12 +23,8 @@ model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
 
 @click.command()
 @click.argument("source", metavar="INPUT", type=PATH)
-@click.option(
-    "--hr", type=PATH, metavar="IMAGE", help="The HR image of the centre view [default: the pair's own]."
-)
-@click.option(
-    "--model", metavar="M", help=f"{model_help} [default: hlfssr at x2, warp above; mpvr with no HR image]."
-)
+@click.option("--hr", type=PATH, metavar="IMAGE", help="The HR image of the centre view [default: the pair's own].")
+@click.option("--model", metavar="M", help=f"{model_help} [default: hlfssr at x2, warp above; mpvr with no HR image].")
 @click.option("--scale", type=POSITIVE, help="[default: that of --hr, or 2]")
 @click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: the model's own, or 3].")
 @click.option(
@@ -49,18 +45,14 @@ def sr(as_json: bool, **options: Any) -> None:
     report(
         as_json,
         result,
-        "{out}: {shape[0]}x{shape[1]} views of {shape[3]}x{shape[2]}, by {model} x{scale} on {device}".format(
-            **result
-        ),
+        "{out}: {shape[0]}x{shape[1]} views of {shape[3]}x{shape[2]}, by {model} x{scale} on {device}".format(**result),
     )
 
 
 @click.command()
 @click.argument("data", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--model", type=click.Choice(list(ABLATIONS)), default="hlfssr", show_default=True)
-@click.option(
-    "-o", "--out", type=PATH, help="The weights file [default: weights/MODEL.safetensors in the workspace]."
-)
+@click.option("-o", "--out", type=PATH, help="The weights file [default: weights/MODEL.safetensors in the workspace].")
 @click.option("--rendered", is_flag=True, help="Train on scenes rendered on the fly.")
 @click.option("--textures", type=PATH, help="Photographs to paint rendered scenes with.")
 @click.option(
@@ -70,12 +62,8 @@ def sr(as_json: bool, **options: Any) -> None:
     show_default=True,
     help="Of rendered scenes, those degraded as the rig does.",
 )
-@click.option(
-    "--start", metavar="FROM", help="bundled, scratch or a weights file [default: bundled, where they fit]."
-)
-@click.option(
-    "--recipe", type=click.Choice(RECIPES), help="[default: supervised with truth; else stable or half-size]"
-)
+@click.option("--start", metavar="FROM", help="bundled, scratch or a weights file [default: bundled, where they fit].")
+@click.option("--recipe", type=click.Choice(RECIPES), help="[default: supervised with truth; else stable or half-size]")
 @click.option("--scale", type=click.Choice([2, 4, 8]))
 @click.option("--views", type=click.Choice([3, 5, 7]))
 @click.option("--channels", type=click.IntRange(8, 256))
@@ -143,9 +131,7 @@ def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: boo
 @click.option("--stride", type=POSITIVE, metavar="K", default=1)
 @device_option
 @json_option
-def evaluate(
-    folder: Path, model: str, scale: int | None, device: str | None, as_json: bool, **options: Any
-) -> None:
+def evaluate(folder: Path, model: str, scale: int | None, device: str | None, as_json: bool, **options: Any) -> None:
     """Score a model on folders of scenes, or without labels on a built dataset."""
     from lfrig.sr.evaluation import evaluate
     from lfrig.sr.models import load_model

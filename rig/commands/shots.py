@@ -30,9 +30,7 @@ KEYS = "space: shoot   n: name the next   r: retake the last   x: reject the las
 def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, Any]:
     """Say how a shot came out, and return that for --json."""
     scenes = sum(other.kind == "scene" and other.usable for other in workspace.shots())
-    count = (
-        f"  ({scenes} of {workspace.config.rig.target_pairs})" if shot.kind == "scene" and shot.usable else ""
-    )
+    count = f"  ({scenes} of {workspace.config.rig.target_pairs})" if shot.kind == "scene" and shot.usable else ""
     say(f"{shot.name}{count}" if shot.usable else f"{shot.name}: kept, but not usable: {shot.fault}")
     for warning in [*review.warnings, *review.moved.values()]:
         say(f"  warning: {warning}")
@@ -44,9 +42,7 @@ def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, A
     return shot.model_dump(mode="json") | review.model_dump() | {"folder": folder, "usable": shot.usable}
 
 
-def _series(
-    session: "Session", kind: Any, name: str | None, count: int, interval: float
-) -> Iterator["Captured"]:
+def _series(session: "Session", kind: Any, name: str | None, count: int, interval: float) -> Iterator["Captured"]:
     from lfrig.rig.workspace import free_name
 
     began = time.monotonic()
@@ -86,9 +82,7 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
 @kind_option
 @click.option("--name", help="[default: KIND-001 and so on]")
 @click.option("--tag", "tags", multiple=True, help="A label for the manifest; may repeat.")
-@click.option(
-    "--retake", metavar="NAME", help="Another take of that scene. Both are kept, in the same split."
-)
+@click.option("--retake", metavar="NAME", help="Another take of that scene. Both are kept, in the same split.")
 @click.option("--count", type=POSITIVE, help="Take this many shots.")
 @click.option(
     "--interval",
@@ -98,9 +92,7 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
     help="From one shot's start to the next.",
 )
 @click.option("-i", "--interactive", is_flag=True, help="A key for each shot, with both bodies kept open.")
-@click.option(
-    "--listen", is_flag=True, help="Store the shots that a wired release fires, until --count or Ctrl-C."
-)
+@click.option("--listen", is_flag=True, help="Store the shots that a wired release fires, until --count or Ctrl-C.")
 @json_option
 def capture(
     kind: Any,
@@ -146,9 +138,7 @@ def capture(
 
 @click.command("import")
 @kind_option
-@click.option(
-    "--lf", required=True, type=click.Path(path_type=Path), help="The lf arm's file, or a folder of them."
-)
+@click.option("--lf", required=True, type=click.Path(path_type=Path), help="The lf arm's file, or a folder of them.")
 @click.option("--hr", required=True, type=click.Path(path_type=Path), help="The same for the hr arm.")
 @click.option("--name", help="The shot's name, or the stem of the names for folders.")
 @json_option
@@ -172,8 +162,7 @@ def import_(kind: Any, lf: Path, hr: Path, name: str | None, as_json: bool) -> N
             "unpaired": result.unpaired,
             "failed": result.failed,
         },
-        f"Imported {len(shots)}"
-        + (f"; {len(result.already_there)} already there" if result.already_there else ""),
+        f"Imported {len(shots)}" + (f"; {len(result.already_there)} already there" if result.already_there else ""),
         failed=bool(result.failed),
     )
 
@@ -186,9 +175,7 @@ def reject(names: tuple[str, ...], undo: bool, as_json: bool) -> None:
     """Keep shots out of calibrations and datasets. Nothing is deleted."""
     workspace = open_workspace()
     with workspace.writing():
-        shots = [
-            workspace.save(shot.changed(rejected=not undo)).name for shot in list(map(workspace.shot, names))
-        ]
+        shots = [workspace.save(shot.changed(rejected=not undo)).name for shot in list(map(workspace.shot, names))]
     report(
         as_json,
         {"restored" if undo else "rejected": shots},

@@ -49,9 +49,7 @@ class Lane:
     def _serve(self) -> None:
         while True:
             try:
-                item = self._jobs.get(
-                    timeout=0.01 if self.desk.aligning and self is self.desk.cameras else IDLE_S
-                )
+                item = self._jobs.get(timeout=0.01 if self.desk.aligning and self is self.desk.cameras else IDLE_S)
             except queue.Empty:
                 item = ("", self.idle)
             if item is None:
@@ -138,9 +136,7 @@ class Desk:
         self._start("Shooting", lambda: self._landed(self.session.retake(shot)))
 
     def reject(self, name: str, rejected: bool) -> None:
-        self._start(
-            "Saving", lambda: self.workspace.save(self.workspace.shot(name).changed(rejected=rejected))
-        )
+        self._start("Saving", lambda: self.workspace.save(self.workspace.shot(name).changed(rejected=rejected)))
 
     def calibrate(self) -> None:
         self._start(
@@ -162,9 +158,7 @@ class Desk:
     def build(self) -> None:
         def job() -> None:
             manifest = build_dataset(self.workspace, progress=self.work.progress).manifest
-            self.tell(
-                f"The dataset has {len(manifest.pairs)} pairs; {len(manifest.excluded)} shots were left out."
-            )
+            self.tell(f"The dataset has {len(manifest.pairs)} pairs; {len(manifest.excluded)} shots were left out.")
 
         self.work.add("Building the dataset", job)
 
@@ -174,9 +168,7 @@ class Desk:
         def job() -> None:
             wanted, self._wanted = self._wanted, None
             if wanted:
-                self.previewed = preview(
-                    self.workspace, wanted[0], progress=self.work.progress, frames=wanted[1]
-                ).shot
+                self.previewed = preview(self.workspace, wanted[0], progress=self.work.progress, frames=wanted[1]).shot
 
         self._wanted = (name, frames)
         self.work.add("Super-resolving", job)
@@ -200,9 +192,7 @@ class Desk:
             )
             if self.aligning:
                 self.aligner.read(self.session)
-                self.blink = list(
-                    map(partial(encode_jpeg, quality=90), map(to_bytes, self.aligner.aim.blink or ()))
-                )
+                self.blink = list(map(partial(encode_jpeg, quality=90), map(to_bytes, self.aligner.aim.blink or ())))
                 self.readings += 1
         except RigError as error:
             self.bodies, self.camera_fault, self.aligning = {}, str(error), False

@@ -27,21 +27,13 @@ Text = Annotated[str, Body(embed=True)]
 def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Until Ctrl-C. The console holds the workspace all that time."""
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise RigError(
-            f"cannot listen on {host}, port {port} ({error.strerror}). Choose another --port."
-        ) from error
+        raise RigError(f"cannot listen on {host}, port {port} ({error.strerror}). Choose another --port.") from error
     address, port = listener.getsockname()[:2]
     token = None if address in LOOPBACK_NAMES else secrets.token_urlsafe(16)
     shown = (
-        socket.gethostname()
-        if ip_address(address).is_unspecified
-        else f"[{address}]"
-        if ":" in address
-        else address
+        socket.gethostname() if ip_address(address).is_unspecified else f"[{address}]" if ":" in address else address
     )
     with listener, Session(workspace) as session:
         desk = Desk(workspace, session)
@@ -119,9 +111,7 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
         return Response(b"".join(desk.blink[arm : arm + 1]), media_type="image/jpeg")
 
     @app.post("/shoot")
-    def shoot(
-        kind: Annotated[Kind, Body()], name: Annotated[str, Body()], tags: Annotated[list[str], Body()]
-    ) -> None:
+    def shoot(kind: Annotated[Kind, Body()], name: Annotated[str, Body()], tags: Annotated[list[str], Body()]) -> None:
         desk.shoot(kind, name or None, tags)
 
     @app.post("/retake")

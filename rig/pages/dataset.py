@@ -20,9 +20,7 @@ def write_pages(folder: Path, manifest: Manifest) -> dict[str, str]:
         with open_h5(folder / pair.path) as file:
             thumbnail = data_url(file["thumbnail_jpeg"][()].tobytes(), "jpeg")
         flags = [
-            f"{share:.0%} {name.replace('_', ' ')}"
-            for name, share in pair.quality.items()
-            if share > NOTABLE[name]
+            f"{share:.0%} {name.replace('_', ' ')}" for name, share in pair.quality.items() if share > NOTABLE[name]
         ]
         tiles.append({"pair": pair, "thumbnail": thumbnail, "flags": flags + pair.warnings})
     calibrations = {id: figures(summary) for id, summary in manifest.calibrations.items()}

@@ -41,13 +41,9 @@ def _field(axes: Axes, points: Array, errors: Array, size: tuple[int, int], unit
     """Errors averaged in cells: noise cancels, and what the model misses remains."""
     cell = np.clip((points / size * (18, 12)).astype(int), 0, (17, 11)) @ [1, 18]
     counts = np.bincount(cell)
-    x, y, u, v = (
-        np.bincount(cell, column)[counts > 0] / counts[counts > 0] for column in np.c_[points, errors].T
-    )
+    x, y, u, v = (np.bincount(cell, column)[counts > 0] / counts[counts > 0] for column in np.c_[points, errors].T)
     longest = max(float(np.hypot(u, v).max()), 1e-6)
-    axes.quiver(
-        x, y, u, v, angles="xy", scale_units="xy", scale=longest * 16 / size[0], color="#c2410c", width=0.004
-    )
+    axes.quiver(x, y, u, v, angles="xy", scale_units="xy", scale=longest * 16 / size[0], color="#c2410c", width=0.004)
     axes.set(
         xlim=(0, size[0]),
         ylim=(size[1], 0),
@@ -91,9 +87,7 @@ def _overlay(camera: LensletCamera) -> str:
     figure, reach = Figure(figsize=(11.4, 2.4), layout="constrained"), 2 * camera.lattice.pitch_px
     low, high = centres.min(0), centres.max(0)
     for axes, share in zip(figure.subplots(1, 5), [(0, 0), (1, 0), (0.5, 0.5), (0, 1), (1, 1)], strict=True):
-        middle = centres[
-            np.argmin(np.linalg.norm(centres - (low + reach / 2 + (high - low - reach) * share), axis=1))
-        ]
+        middle = centres[np.argmin(np.linalg.norm(centres - (low + reach / 2 + (high - low - reach) * share), axis=1))]
         (left, top), (right, bottom) = middle - reach, middle + reach
         points = np.stack(np.meshgrid(np.linspace(left, right, 160), np.linspace(top, bottom, 160)), -1)
         axes.imshow(white.sample(points), "gray", vmin=0, extent=(left, right, bottom, top))
@@ -133,9 +127,7 @@ def _geometry_plots(outcome: Outcome) -> Iterator[tuple[str, str]]:
                 ha="center",
                 parse_math=False,
             )
-        axes.set(
-            xlabel="distance, mm", ylabel="view px", ylim=(0, 1.4 * max(outcome.bundle.held_out_px.values()))
-        )
+        axes.set(xlabel="distance, mm", ylabel="view px", ylim=(0, 1.4 * max(outcome.bundle.held_out_px.values())))
         yield "Each board's corner error, with that board left out of the fit", _png(figure)
 
 

@@ -64,9 +64,7 @@ class SimulatedBody:
         rig, settings, taken = self.rig, self.settings, self.exposed.popleft()
         return NewFile(
             "IMG.DNG",
-            lambda: shoot(
-                rig.model, self.arm, rig.scene(), settings.shutter, settings.iso, rig.noise_seed, taken
-            ),
+            lambda: shoot(rig.model, self.arm, rig.scene(), settings.shutter, settings.iso, rig.noise_seed, taken),
         )
 
     def close(self) -> None:

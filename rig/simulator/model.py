@@ -142,9 +142,7 @@ def random_rig(seed: int = 0, size: tuple[int, int] = FULL_SIZE, pitch_px: float
     def either_way(low: float, high: float) -> float:
         return float(rng.uniform(low, high) * rng.choice([-1, 1]))
 
-    lf = Arm(
-        size, pitch_px, pair(10), either_way(0.1, 0.5), radial=either_way(0.001, 0.004), tilt=pair(0.001)
-    )
+    lf = Arm(size, pitch_px, pair(10), either_way(0.1, 0.5), radial=either_way(0.001, 0.004), tilt=pair(0.001))
     hr = Arm(
         size,
         pitch_px * rng.uniform(0.97, 1.02),

@@ -19,9 +19,7 @@ BARREL = 1.3  # the barrel's outline is wider than the pupil that it cuts
 _sensor_to_field = inlined(sensor_to_field)
 
 
-def true_view(
-    rig: RigModel, scene: Scene, steps: tuple[float, float], points: Array, scale: int = 1
-) -> Array:
+def true_view(rig: RigModel, scene: Scene, steps: tuple[float, float], points: Array, scale: int = 1) -> Array:
     """(h, w, 3): the ideal view at (u, v) `steps`, at field points (h, w, 2) that are 1/scale apart."""
     return _sample(rig, _rendered(Renderer(scene, rig.lens, HR_RAYS), np.array([steps]), 1 / scale), points)
 
@@ -47,26 +45,20 @@ def lf_light(rig: RigModel, scene: Scene) -> Array:
     for v, u in np.ndindex(ANGLES, ANGLES):
         steps = (np.array([[u, v]]) / (ANGLES - 1) * 2 - 1) * span
         views[:, :, v, u] = (
-            _sample(rig, cv2.filter2D(_rendered(renderer, steps, 0), -1, aperture), lenslets)
-            @ rig.lf.colour.T
-            * lit
+            _sample(rig, cv2.filter2D(_rendered(renderer, steps, 0), -1, aperture), lenslets) @ rig.lf.colour.T * lit
         )
 
     light = np.empty(rig.lf.file_size[::-1], np.float32)
     radius = rig.pupil_radius_steps
     barrel_shift = (BARREL - 1 + 2 * rig.cats_eye) * radius / np.hypot(*rig.lit_half) * (rig.cats_eye > 0)
     pupil = (radius, span, rig.diffraction_px, float(barrel_shift), rig.lf.px_per_pitch)
-    in_bands(
-        _lenslet_rows, len(light), 64, rig.lf.mount, _sites(rig.lf), rig.array_basis, pupil, views, light
-    )
+    in_bands(_lenslet_rows, len(light), 64, rig.lf.mount, _sites(rig.lf), rig.array_basis, pupil, views, light)
     return light
 
 
 def hr_light(rig: RigModel, scene: Scene) -> Array:
     """(H, W): the Bayer mosaic of the hr arm, whose picture is the mean of the views inside its stop."""
-    steps = (
-        disc_points(max(int(24 * rig.hr_stop), 2)) * rig.pupil_radius_steps * rig.hr_stop + rig.hr_stop_steps
-    )
+    steps = disc_points(max(int(24 * rig.hr_stop), 2)) * rig.pupil_radius_steps * rig.hr_stop + rig.hr_stop_steps
     farther = 1 + rig.hr_defocus_mm / rig.focus_mm
     lens = replace(rig.lens, focus_mm=rig.focus_mm * farther, pixel_mm=rig.lens.pixel_mm * farther)
     image = _rendered(Renderer(scene, lens, HR_RAYS), steps, 0)
@@ -90,18 +82,13 @@ def _rendered(renderer: Renderer, steps: Array, aperture: float) -> Array:
     width = aperture * renderer.scale
     if width <= 1:
         return image
-    taps = (
-        np.clip(width / 2 + 0.5 - np.abs(np.arange(-np.ceil(width / 2), np.ceil(width / 2) + 1)), 0, 1)
-        / width
-    )
+    taps = np.clip(width / 2 + 0.5 - np.abs(np.arange(-np.ceil(width / 2), np.ceil(width / 2) + 1)), 0, 1) / width
     return np.asarray(cv2.sepFilter2D(image, -1, taps, taps))
 
 
 def _sample(rig: RigModel, image: Array, points: Array, method: int = cv2.INTER_LINEAR) -> Array:
     where = points * (len(image) / rig.lens.height) + (np.array(image.shape[1::-1]) - 1) / 2
-    return np.asarray(
-        cv2.remap(image, where.astype(np.float32), None, method, borderMode=cv2.BORDER_REPLICATE)
-    )
+    return np.asarray(cv2.remap(image, where.astype(np.float32), None, method, borderMode=cv2.BORDER_REPLICATE))
 
 
 def _sites(arm: Arm) -> Array:
@@ -155,9 +142,7 @@ def _lenslet_rows(
 
 
 @kernel
-def _image_rows(
-    start: int, stop: int, mount: tuple[float, ...], sites: Array, image: Array, light: Array
-) -> None:
+def _image_rows(start: int, stop: int, mount: tuple[float, ...], sites: Array, image: Array, light: Array) -> None:
     height, width, _ = image.shape
     for y in range(start, stop):
         for x in range(light.shape[1]):

@@ -40,9 +40,7 @@ def shoot(
     hot = flaws.integers(counts.shape, size=(arm.hot_pixels, 2))
     counts[tuple(hot.T)] += flaws.uniform(0.3, 4, len(hot)) * shutter_s * gain * (WHITE - BLACK)
 
-    sigma = np.sqrt(
-        np.maximum(counts, 0) * np.float32(gain / ELECTRONS_PER_COUNT) + READ_NOISE_COUNTS**2 * gain
-    )
+    sigma = np.sqrt(np.maximum(counts, 0) * np.float32(gain / ELECTRONS_PER_COUNT) + READ_NOISE_COUNTS**2 * gain)
     sigma *= np.float32(rig.noise)
     counts += sigma * np.random.default_rng([seed, name == "lf", 3]).standard_normal(counts.shape, np.float32)
     mosaic = np.clip(counts + (BLACK + 0.5), 0, WHITE).astype(np.uint16)
@@ -52,9 +50,7 @@ def shoot(
 def _shading(arm: Arm, rng: np.random.Generator) -> Array:
     """(H, W): vignetting, and the soft shadows of dust on the sensor's cover."""
     width, height = arm.file_size
-    x, y = np.meshgrid(
-        *((np.arange(n // 4) + 0.5) * n / (n // 4) - n / 2 for n in (width, height)), sparse=True
-    )
+    x, y = np.meshgrid(*((np.arange(n // 4) + 0.5) * n / (n // 4) - n / 2 for n in (width, height)), sparse=True)
     shading = 1 - arm.vignetting * (x * x + y * y) / (width**2 + height**2) * 4
     for across, down, size, depth in rng.uniform((-0.5, -0.5, 8, 0.15), (0.5, 0.5, 24, 0.6), (arm.dust, 4)):
         shading *= 1 - depth * np.exp(-(((x - across * width) / size) ** 2)) * np.exp(

@@ -16,9 +16,7 @@ def staged(kind: str, seed: int) -> Scene:
     if kind == "board":
         # Successive seeds walk round the field and through the depth, as a careful operator would.
         angle, depth = seed * 2.4, np.sin(seed * 1.7)
-        offset = (
-            np.clip(1.5 * np.array([np.cos(angle), np.sin(angle)]), -1, 1) * (19, 11) * (1 + 0.35 * depth)
-        )
+        offset = np.clip(1.5 * np.array([np.cos(angle), np.sin(angle)]), -1, 1) * (19, 11) * (1 + 0.35 * depth)
         return board((*offset, FOCUS_MM + 15 + 85 * depth), rng.uniform(-1, 1, 3) * (28, 28, 6))
     if kind == "chart":
         return chart(rng.uniform(-1, 1, 3) * (6, 6, 3))
@@ -34,9 +32,7 @@ def board(
     cells = np.pad(np.indices(squares[::-1]).sum(0) % 2, 1, constant_values=1)
     picture = np.where(cells, np.float32(0.82), np.float32(0.04)).repeat(192, 0).repeat(192, 1)
     size_mm = (cells.shape[1] * SQUARE_MM, cells.shape[0] * SQUARE_MM)
-    return Scene(
-        (card(np.dstack([picture] * 3), size_mm, np.array(centre_mm), turn(*turn_deg)),), background=0.25
-    )
+    return Scene((card(np.dstack([picture] * 3), size_mm, np.array(centre_mm), turn(*turn_deg)),), background=0.25)
 
 
 def chart(turn_deg: tuple[float, ...] | np.ndarray, distance_mm: float = 1350.0) -> Scene:
@@ -47,6 +43,4 @@ def chart(turn_deg: tuple[float, ...] | np.ndarray, distance_mm: float = 1350.0)
         top, left = row * cell + 3 * gap, column * cell + 3 * gap
         picture[top : top + cell - 2 * gap, left : left + cell - 2 * gap] = colour
     size_mm = (picture.shape[1] / 2, picture.shape[0] / 2)
-    return Scene(
-        (card(picture, size_mm, np.array([0, 0, distance_mm]), turn(*turn_deg) @ turn(z_deg=-90)),), 0.15
-    )
+    return Scene((card(picture, size_mm, np.array([0, 0, distance_mm]), turn(*turn_deg) @ turn(z_deg=-90)),), 0.15)

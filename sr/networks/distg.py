@@ -53,13 +53,9 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         a = self.side
         grid = rearrange(x, "(b v u) c h w -> b v u h w c", v=a, u=a)
-        spatial = rearrange(
-            act(self.spatial2(act(self.spatial1(x)))), "(b v u) c h w -> b v u h w c", v=a, u=a
-        )
+        spatial = rearrange(act(self.spatial2(act(self.spatial1(x)))), "(b v u) c h w -> b v u h w c", v=a, u=a)
         angular = act(self.angular2(act(self.angular1(rearrange(grid, "b v u h w c -> b h w (v u c)")))))
-        across = self._epi(
-            rearrange(grid, "b v u h w c -> (b v) h w (u c)"), self.epi1.weight, (0, self.taps // 2)
-        )
+        across = self._epi(rearrange(grid, "b v u h w c -> (b v) h w (u c)"), self.epi1.weight, (0, self.taps // 2))
         down = self._epi(
             rearrange(grid, "b v u h w c -> (b u) h w (v c)"),
             self.epi1.weight.transpose(2, 3),
@@ -71,9 +67,7 @@ class Block(nn.Module):
             rearrange(across, "(b v) h w (u c) -> b v u h w c", v=a, u=a),
             rearrange(down, "(b u) h w (v c) -> b v u h w c", v=a, u=a),
         ]
-        fused: Tensor = self.fuse2(
-            rearrange(act(self.fuse1(torch.cat(parts, -1))), "b v u h w c -> (b v u) c h w")
-        )
+        fused: Tensor = self.fuse2(rearrange(act(self.fuse1(torch.cat(parts, -1))), "b v u h w c -> (b v u) c h w"))
         return fused.add_(x)
 
     def _epi(self, lines: Tensor, weight: Tensor, padding: tuple[int, int]) -> Tensor:

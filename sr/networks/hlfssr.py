@@ -52,9 +52,7 @@ class HLFSSR(Network):
             progress("HLFSSR features", 0, 1)
             features = [self._lf_features(lr), self._hr_features(hr)]
             progress("HLFSSR features", 1, 1)
-            return tiled(
-                self._residual, features, 240 // scale, -(-(group + 3) // scale), "HLFSSR views", progress
-            )
+            return tiled(self._residual, features, 240 // scale, -(-(group + 3) // scale), "HLFSSR views", progress)
 
         return resize(lr, scale) + tiled(staged, [lr, hr], 340, 4 * group + 2 + -(-(group + 3) // scale))
 
@@ -64,9 +62,7 @@ class HLFSSR(Network):
         return features.add_(x)
 
     def _hr_features(self, hr: Tensor) -> Tensor:
-        features: Tensor = self.hr_out(
-            self.hr_group(self.hr_in2(channels_last(act(self.hr_in1((hr - 0.5) * 4)))))
-        )
+        features: Tensor = self.hr_out(self.hr_group(self.hr_in2(channels_last(act(self.hr_in1((hr - 0.5) * 4))))))
         return features
 
     def _residual(self, lf: Tensor, hr: Tensor) -> Tensor:
@@ -97,9 +93,7 @@ class CVSNet(nn.Module):
 
     def forward(self, views: Tensor) -> Tensor:
         count = views.shape[1]
-        x = self.attention.weigh(
-            self.groups(channels_last(self.lift((views.flatten(0, 1)[:, None] - 0.5) * 4))), count
-        )
+        x = self.attention.weigh(self.groups(channels_last(self.lift((views.flatten(0, 1)[:, None] - 0.5) * 4))), count)
         residual: Tensor = self.out(act(self.collapse(rearrange(x, "(b n) c h w -> b (n c) h w", n=count))))
         return views.mean(1, keepdim=True) + residual.float() / 4
 

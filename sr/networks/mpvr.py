@@ -35,9 +35,7 @@ class Fusion(nn.Module):
         super().__init__()
         kept = [name for name in STREAMS if name.split("_")[0] not in without]
         self.streams = nn.ModuleDict({name: _three(channels, 2 if name == "spatial" else 1) for name in kept})
-        self.attention = nn.ModuleList(
-            [] if "attention" in without else [Attention(channels), Attention(channels)]
-        )
+        self.attention = nn.ModuleList([] if "attention" in without else [Attention(channels), Attention(channels)])
         self.fuse = nn.Conv2d(channels, channels, 1, bias=False)
 
     def forward(self, x: Tensor, side: int) -> Tensor:
@@ -46,9 +44,7 @@ class Fusion(nn.Module):
         for name, stream in self.streams.items():
             planes = rearrange(x.permute(0, 2, 3, 1), f"{VIEWS} -> {STREAMS[name]}", **sizes)
             found = stream(channels_last(planes.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
-            sums[name.startswith("epi")] += rearrange(found, f"{STREAMS[name]} -> {VIEWS}", **sizes).permute(
-                0, 3, 1, 2
-            )
+            sums[name.startswith("epi")] += rearrange(found, f"{STREAMS[name]} -> {VIEWS}", **sizes).permute(0, 3, 1, 2)
         for k, attention in enumerate(self.attention):
             assert isinstance(attention, Attention)
             sums[k] = attention.weigh(sums[k], side * side)
@@ -96,9 +92,7 @@ class MPVR(Network):
 
         # Equation 3: each row of views is rebuilt as one stack, through 3-D blocks.
         if "reorganisation" not in self.settings["without"]:
-            rows = rearrange(x, "(n u) c h w -> n c u h w", u=side).contiguous(
-                memory_format=torch.channels_last_3d
-            )
+            rows = rearrange(x, "(n u) c h w -> n c u h w", u=side).contiguous(memory_format=torch.channels_last_3d)
             x = channels_last(rearrange(self.along(rows), "n c u h w -> (n u) c h w"))
         x = self.after(self.middle(x) + x)
         residual: Tensor = self.out(self.up(x)) + F.pixel_shuffle(self.skip(x), scale)

@@ -82,22 +82,14 @@ class Warp(Network):
     def scales(self) -> tuple[int, ...]:
         return (2, 4, 8)
 
-    def forward(
-        self, lr: Tensor, hr: Tensor, offsets: Tensor | None = None, targets: Tensor | None = None
-    ) -> Tensor:
+    def forward(self, lr: Tensor, hr: Tensor, offsets: Tensor | None = None, targets: Tensor | None = None) -> Tensor:
         """With `targets`, indices into the flattened grid, only those views: (B, N, sH, sW)."""
-        offsets = (
-            grid_offsets(*lr.shape[1:3]).to(lr.device).expand(len(lr), -1, -1, -1)
-            if offsets is None
-            else offsets
-        )
+        offsets = grid_offsets(*lr.shape[1:3]).to(lr.device).expand(len(lr), -1, -1, -1) if offsets is None else offsets
         views, offsets = lr.flatten(1, 2), offsets.flatten(1, 2)
         geometry = self.geometry(views, offsets, hr)
         if targets is not None:
             views, offsets = views[:, targets], offsets[:, targets]
-        out = self.render(
-            geometry.repeated(views.shape[1]), views.flatten(0, 1)[:, None], offsets.flatten(0, 1)
-        )
+        out = self.render(geometry.repeated(views.shape[1]), views.flatten(0, 1)[:, None], offsets.flatten(0, 1))
         return out.reshape(*(lr.shape[:3] if targets is None else views.shape[:2]), *hr.shape[-2:])
 
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
@@ -128,16 +120,12 @@ class Warp(Network):
         with torch.no_grad(), torch.autocast(hr.device.type, enabled=False):
             # The light field alone gives the geometry, so a wrong HR image cannot spoil it.
             found = estimate_disparity(centre, views, offsets)
-            options = torch.cat(
-                [found, F.max_pool2d(found, 5, 1, 2), -F.max_pool2d(-found, 5, 1, 2), box(found, 7)], 1
-            )
+            options = torch.cat([found, F.max_pool2d(found, 5, 1, 2), -F.max_pool2d(-found, 5, 1, 2), box(found, 7)], 1)
             costs = [_soft(mismatch(centre, views, offsets, option), 100) for option in options.split(1, 1)]
             guide = resize(hr[:, :1], 2 / scale)
             disagreement = _soft(centre - resize(hr[:, :1], 1 / scale), 60)
             detail = _soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
-        x = self.centre_out(
-            self.centre(_join(*costs, _soft(options[:, 1:] - found, 3), detail, disagreement))
-        ).float()
+        x = self.centre_out(self.centre(_join(*costs, _soft(options[:, 1:] - found, 3), detail, disagreement))).float()
         choice = (x[:, :4] * 4 + x.new_tensor([2, 0, 0, 0])[:, None, None]).softmax(1)
         disparity = (choice * options).sum(1, keepdim=True)
         return Geometry(hr, guide, disparity, torch.cat([x[:, 4:] * 4, disagreement], 1))
@@ -151,23 +139,18 @@ class Warp(Network):
             first = warp(geometry.guide, spread(flow, 2) * 2)
             low = resize(first, 0.5)
             nudge = flow_step(luma, low)
-            bounds = (
-                torch.cat([F.max_pool2d(disparity, 3, 1, 1), -F.max_pool2d(-disparity, 3, 1, 1)], 1)
-                - disparity
-            )
+            bounds = torch.cat([F.max_pool2d(disparity, 3, 1, 1), -F.max_pool2d(-disparity, 3, 1, 1)], 1) - disparity
             # Where the flow stretches or folds, the centre does not see what this view sees.
             fold = torch.diff(flow[:, :1], dim=3, append=flow[:, :1, :, -1:]) + torch.diff(
                 flow[:, 1:], dim=2, append=flow[:, 1:, -1:]
             )
             texture = F.pixel_unshuffle(first - resize(luma, 2), 2)
-            constants = torch.cat([offset, offset.new_full((len(offset), 1), log2(scale) - 1)], 1)[
-                ..., None, None
-            ]
+            constants = torch.cat([offset, offset.new_full((len(offset), 1), log2(scale) - 1)], 1)[..., None, None]
             hints = _join(
                 _soft(texture, 20), _soft(luma - low, 60), _soft(luma - box(luma, 3), 20), luma * 2 - 1, nudge * 4,
                 (nudge * step).sum(1, keepdim=True) * 4, (flow_step(luma, low, 3) * step).sum(1, keepdim=True) * 4,
-                _soft(bounds, 3), _soft(fold, 3), _soft(flow.norm(dim=1, keepdim=True), 2), _soft(box((luma - low).abs(), 9), 60),
-                constants.expand(-1, -1, *luma.shape[-2:]),
+                _soft(bounds, 3), _soft(fold, 3), _soft(flow.norm(dim=1, keepdim=True), 2),
+                _soft(box((luma - low).abs(), 9), 60), constants.expand(-1, -1, *luma.shape[-2:]),
             )  # fmt: skip
         x = self.align(_join(warp(geometry.context, flow.detach()), hints))
 
@@ -180,19 +163,13 @@ class Warp(Network):
         lows = resize(warped, 1 / scale)
         details = warped - resize(lows, scale)
 
-        x = self.fuse(
-            _join(x, _soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20), _soft(luma - lows, 60))
-        )
+        x = self.fuse(_join(x, _soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20), _soft(luma - lows, 60)))
         blend = self.blend(x).float()
         fine = F.pixel_shuffle(blend[:, :12], 2)
         weights = spread(fine[:, :2] + 0.45, scale / 2)
         # The HR image is far less noisy than a view, so where they agree it lends its coarse band too.
         coarse = luma + blend[:, 12:] * (lows.mean(1, keepdim=True) - luma)
-        out = (
-            resize(coarse, scale)
-            + (weights * details).sum(1, keepdim=True)
-            + resize(fine[:, 2:] / 16, scale / 2)
-        )
+        out = resize(coarse, scale) + (weights * details).sum(1, keepdim=True) + resize(fine[:, 2:] / 16, scale / 2)
         if view.shape[1] == 1:
             return out
         chroma = warp(geometry.hr[:, 1:], (flows[0] + flows[1]) / 2)

@@ -27,8 +27,7 @@ def texture_bank(folder: Path | None) -> list[Array]:
         raise RigError(f"{folder}: holds no pictures. Name a folder of photographs for --textures.")
     rng = np.random.default_rng(0)
     made = [
-        prints.poster(rng, 90, 90) if n % 3 else prints.wood(rng, 120, 120)
-        for n in range(max(len(paths) // 3, 12))
+        prints.poster(rng, 90, 90) if n % 3 else prints.wood(rng, 120, 120) for n in range(max(len(paths) // 3, 12))
     ]
     return [display_to_linear(read_image(path)) * np.ones(3, np.float32) for path in paths] + made
 
@@ -42,9 +41,7 @@ def clutter(
     def texture(width_mm: float, height_mm: float) -> Array:
         picture = np.rot90(bank[int(rng.integers(len(bank)))], int(rng.integers(4)))
         density = scale * np.exp(rng.uniform(-0.2, 1.1))
-        width, height = np.clip(np.array([width_mm, height_mm]) * density, 2, picture.shape[1::-1]).astype(
-            int
-        )
+        width, height = np.clip(np.array([width_mm, height_mm]) * density, 2, picture.shape[1::-1]).astype(int)
         x, y = rng.integers(picture.shape[1] - width + 1), rng.integers(picture.shape[0] - height + 1)
         contrast = min(rng.uniform(0.1, 1.8), 1)
         return np.asarray(
@@ -63,9 +60,7 @@ def clutter(
             size = np.array([rng.uniform(0.4, 2.5), rng.uniform(20, 90), 1.0])
         centre = np.array([*rng.uniform(-0.65, 0.65, 2) * side_px, far - rng.uniform() * spread - 5])
         rotation = (
-            Rotation.random(rng=rng).as_matrix()
-            if rng.uniform() < 0.6
-            else turn(*rng.uniform(-1, 1, 3) * (30, 40, 4))
+            Rotation.random(rng=rng).as_matrix() if rng.uniform() < 0.6 else turn(*rng.uniform(-1, 1, 3) * (30, 40, 4))
         )
         x, y, z = size
         faces = (texture(z, y), texture(x, z), texture(x * 1.5, y))

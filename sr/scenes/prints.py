@@ -46,9 +46,7 @@ def cover(rng: np.random.Generator, width_mm: float, height_mm: float, colour: C
     """A book cover or a label: a title, a picture and small print."""
     sheet = _sheet(width_mm, height_mm, colour)
     height, width = sheet.shape[:2]
-    _centred_text(
-        sheet, str(rng.choice(TITLES)), (width // 2, height // 8), min(width // 5, height // 6), PAPER
-    )
+    _centred_text(sheet, str(rng.choice(TITLES)), (width // 2, height // 8), min(width // 5, height // 6), PAPER)
     _ornament(rng, sheet[height // 4 : height * 5 // 8, width // 10 : -width // 10])
     panel = sheet[height * 11 // 16 : height * 15 // 16, width // 10 : -width // 10]
     panel[:] = PAPER
@@ -140,9 +138,7 @@ def _ornament(rng: np.random.Generator, panel: Array) -> None:
     elif style == 1:
         angles = np.linspace(0, 2 * np.pi, 2 * int(rng.integers(10, 24)), endpoint=False).reshape(-1, 2)
         for wedge in np.stack([np.cos(angles), np.sin(angles)], -1) * (width + height):
-            cv2.fillConvexPoly(
-                drawn, np.vstack([centre, centre + wedge]).astype(np.int32), PAPER, cv2.LINE_AA
-            )
+            cv2.fillConvexPoly(drawn, np.vstack([centre, centre + wedge]).astype(np.int32), PAPER, cv2.LINE_AA)
     else:
         for _ in range(60):
             spot = (rng.uniform(size=2) * (width, height)).astype(int)

@@ -65,9 +65,7 @@ class Renderer:
                 shape.textures, [(z, y), (x, z), (x * (np.pi if shape.form else 1), y)], strict=True
             ):
                 size = np.clip(rays, 2, np.maximum(texture.shape[1::-1], 2)).astype(int)
-                textures.append(
-                    cv2.resize(texture.astype(np.float32), tuple(size), interpolation=cv2.INTER_AREA)
-                )
+                textures.append(cv2.resize(texture.astype(np.float32), tuple(size), interpolation=cv2.INTER_AREA))
         starts = np.cumsum([0, *(texture.size // 3 for texture in textures)])[:-1]
         places = [(start, *texture.shape[:2]) for start, texture in zip(starts, textures, strict=True)]
         texels = np.concatenate([np.empty((0, 3), np.float32), *(t.reshape(-1, 3) for t in textures)])
@@ -127,12 +125,7 @@ def _cast(
     height, width = depth.shape
     ambient = 1 - np.sqrt((lamp**2).sum())
     for left in range(0, width, TILE):
-        near = (
-            (bounds[:, 0] < left + TILE)
-            & (bounds[:, 2] > left)
-            & (bounds[:, 1] < stop)
-            & (bounds[:, 3] > start)
-        )
+        near = (bounds[:, 0] < left + TILE) & (bounds[:, 2] > left) & (bounds[:, 1] < stop) & (bounds[:, 3] > start)
         candidates = np.nonzero(near)[0]
         for row in range(start, stop):
             for column in range(left, min(left + TILE, width)):

@@ -61,9 +61,7 @@ def _standing(
     base_mm: float = 0,
     yaw_deg: float = 0,
 ) -> Shape:
-    return Shape(
-        form, np.array([0, -base_mm - size_mm[1] / 2, 0]), np.array(size_mm), turn(y_deg=yaw_deg), textures
-    )
+    return Shape(form, np.array([0, -base_mm - size_mm[1] / 2, 0]), np.array(size_mm), turn(y_deg=yaw_deg), textures)
 
 
 def _standing_book(rng: np.random.Generator) -> list[Shape]:
@@ -111,9 +109,7 @@ def _ball(rng: np.random.Generator) -> list[Shape]:
 def _pencil(rng: np.random.Generator) -> list[Shape]:
     barrel = np.rot90(prints.spine(rng, 44, 15, prints.paint(rng)))
     end = prints.plain((228, 196, 150))
-    return [
-        Shape(Form.CAN, np.array([0, -2.5, -8]), np.array([5, 44, 5]), turn(z_deg=90), (end, end, barrel))
-    ]
+    return [Shape(Form.CAN, np.array([0, -2.5, -8]), np.array([5, 44, 5]), turn(z_deg=90), (end, end, barrel))]
 
 
 def _shadows(things: list[Shape], lamp: Array) -> Array:

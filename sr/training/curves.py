@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-COLUMNS = ["step", "seconds", "stage", "loss", "label_free_db", "true_db"]
+COLUMNS = ["step", "seconds", "stage", "loss", "label_free_db", "true_db", "rendered_db"]
 
 
 def write_curves(folder: Path, log: list[dict[str, Any]]) -> None:
@@ -16,8 +16,8 @@ def write_curves(folder: Path, log: list[dict[str, Any]]) -> None:
         writer.writeheader()
         writer.writerows(log)
 
-    figure = Figure(figsize=(11, 3.2), layout="constrained")
-    for axes, column in zip(figure.subplots(1, 3), COLUMNS[3:], strict=True):
+    figure = Figure(figsize=(14, 3.2), layout="constrained")
+    for axes, column in zip(figure.subplots(1, 4), COLUMNS[3:], strict=True):
         rows = [row for row in log if row.get(column) is not None]
         axes.plot([row["step"] for row in rows], [row[column] for row in rows], ".-")
         axes.set(xlabel="step", title=column.replace("_db", " PSNR, dB").replace("_", "-"))

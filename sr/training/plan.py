@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -39,6 +39,13 @@ class Plan:
             for n, rng in enumerate(rngs)
         ]
 
+    def guard(self, patch: int) -> list[Sample]:
+        """Rendered rig shots, for a run that has no truth of its own."""
+        if not isinstance(self.source, Pairs):
+            return []
+        rendered = RenderedScenes(texture_bank(None), self.source.views, 1.0)
+        return replace(self, source=rendered).validation(patch * 2 // 3)[: VALIDATION_SAMPLES // 2]
+
 
 def make_plan(settings: Settings) -> Plan:
     shape = {name: value for name in ("channels", "blocks") if (value := getattr(settings, name))}
@@ -68,9 +75,7 @@ def make_plan(settings: Settings) -> Plan:
     views = network.views or settings.views or 3
     source: RenderedScenes | Pairs | Scenes
     if not settings.data:
-        source = RenderedScenes(
-            texture_bank(settings.textures), views, settings.rig_share, network.name == "warp"
-        )
+        source = RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.name == "warp")
     elif any(map(pair_files, settings.data)):
         train, held_out = (
             [path for folder in settings.data for path in pair_files(folder, split)]
@@ -86,9 +91,7 @@ def make_plan(settings: Settings) -> Plan:
         "supervised" if source.has_truth else "stable" if network.name == "hlfssr" else "half-size"
     )
     if recipe == "supervised" and not source.has_truth:
-        raise RigError(
-            "a rig's dataset has no truth for its side views. Use --recipe stable, paper or half-size."
-        )
+        raise RigError("a rig's dataset has no truth for its side views. Use --recipe stable, paper or half-size.")
     if recipe in ("stable", "paper") and network.name != "hlfssr":
         raise RigError(f"the {recipe} recipe is for hlfssr. Use --recipe half-size.")
     # `warp` learns x8 along with x4: the network's part is the same.

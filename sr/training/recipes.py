@@ -46,9 +46,7 @@ def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequ
     return torch.log(error.square().flatten(1).mean(1) + 2e-5).mean()
 
 
-def stages_for(
-    recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]
-) -> list[Stage]:
+def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]) -> list[Stage]:
     if recipe == "supervised":
         return [Stage("network", network, lambda batch: supervised_loss(network, batch, papers, without), 1)]
     if recipe == "half-size":
@@ -74,9 +72,7 @@ def stages_for(
         if grouped:
             chosen = views[:, CORNERS if torch.rand(()) < 0.5 else CROSS]
         else:
-            chosen = torch.cat(
-                [views[:, :4], views[:, CORNERS + CROSS].mean(1, keepdim=True), views[:, 5:]], 1
-            )
+            chosen = torch.cat([views[:, :4], views[:, CORNERS + CROSS].mean(1, keepdim=True), views[:, 5:]], 1)
         centre: Tensor = cvs(chosen)
         return centre
 

@@ -42,9 +42,7 @@ class RenderedScenes:
             ).astype(np.float32)
 
         channel = rng.integers(3)
-        light = np.stack(
-            [renderer.render(offset[None])[0][..., channel] for offset in offsets.reshape(-1, 2)]
-        )
+        light = np.stack([renderer.render(offset[None])[0][..., channel] for offset in offsets.reshape(-1, 2)])
         # Glossy surfaces change a little with the view.
         gloss = np.stack(
             [
@@ -59,18 +57,14 @@ class RenderedScenes:
                 [cv2.resize(image, (side * factor,) * 2, interpolation=cv2.INTER_AREA) for image in images]
             )
             small += (
-                np.float32(noise)
-                * np.sqrt(np.maximum(small, 0) + 0.01)
-                * rng.standard_normal(small.shape, np.float32)
+                np.float32(noise) * np.sqrt(np.maximum(small, 0) + 0.01) * rng.standard_normal(small.shape, np.float32)
             )
             return linear_to_ycbcr(np.minimum(small, 1.1)[..., None])[:, 0]
 
         grid = (self.views, self.views)
         if not like_rig:
             softness = rng.uniform(0.01, 0.45) * rays / scale
-            truth = luma(
-                np.stack([_blurred(view, softness) for view in light]), scale, 0.012 * rng.uniform() ** 2
-            )
+            truth = luma(np.stack([_blurred(view, softness) for view in light]), scale, 0.012 * rng.uniform() ** 2)
             sample = reduced(truth.unflatten(0, grid), scale)
         else:
             hr = light[len(light) // 2]
@@ -78,9 +72,7 @@ class RenderedScenes:
                 hr = renderer.render(disc_points(12) * rng.uniform(1, 1.6))[0][..., channel]
             shift = np.c_[np.eye(2), rng.normal(0, 0.06 * rng.uniform(), 2) * rays]
             hr = cv2.warpAffine(hr, shift, hr.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-            hr = _blurred(hr, rays * rng.uniform(0.02, 0.14)) * np.float32(
-                1 + rng.normal(0, 0.03 * rng.uniform())
-            )
+            hr = _blurred(hr, rays * rng.uniform(0.02, 0.14)) * np.float32(1 + rng.normal(0, 0.03 * rng.uniform()))
             softness = rays * (0.01 + 0.4 * rng.uniform() ** 2)
             lr = luma(np.stack([_blurred(view, softness) for view in light]), 1, 0.03 * rng.uniform() ** 2)
             lr = lr * torch.from_numpy(1 + rng.normal(0, 0.004 * rng.uniform(), (len(lr), 1, 1))).float()

@@ -50,12 +50,7 @@ def one_size_down(batch: Sample) -> Sample:
     height, width = (n // scale * scale for n in batch.lr.shape[-2:])
     views, offsets = batch.lr.flatten(1, 2), batch.offsets.flatten(1, 2)
     with torch.autocast(views.device.type, enabled=False):
-        typical = (
-            estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets)
-            .flatten(1)
-            .median(1)
-            .values
-        )
+        typical = estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets).flatten(1).median(1).values
     per_step = max(batch.lr.shape[1] // 2, 1)
     shifts = (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step
     truth = warp(views.flatten(0, 1)[:, None], shifts.flatten(0, 1)[..., None, None]).reshape(batch.lr.shape)
@@ -77,6 +72,4 @@ def flipped(sample: Sample, rng: np.random.Generator) -> Sample:
             hr.mT,
             offsets.transpose(0, 1).flip(2),
         )
-    return Sample(
-        grids[0].contiguous(), hr.contiguous(), offsets, grids[1].contiguous() if truth.numel() else truth
-    )
+    return Sample(grids[0].contiguous(), hr.contiguous(), offsets, grids[1].contiguous() if truth.numel() else truth)

@@ -61,9 +61,7 @@ class Pairs:
         path = paths[rng.integers(len(paths))]
         with open_h5(path) as file:
             shape = file["lf"].shape[2:4]
-        return pair_sample(
-            path, self.views, scale, _window(rng, not self.validation, shape, side, validation, path)
-        )
+        return pair_sample(path, self.views, scale, _window(rng, not self.validation, shape, side, validation, path))
 
 
 @dataclass(frozen=True)
@@ -73,13 +71,9 @@ class Scenes:
 
     @classmethod
     def load(cls, folders: list[Path], views: int) -> "Scenes":
-        return cls(
-            {path: scene_luma(path, views).half() for folder in folders for path in scenes_under(folder)}
-        )
+        return cls({path: scene_luma(path, views).half() for folder in folders for path in scenes_under(folder)})
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         path, views = list(self.luma.items())[_pick(rng, len(self.luma), validation)]
-        top, left, size = _window(
-            rng, len(self.luma) < HELD_OUT_EVERY, views.shape[2:], side * scale, validation, path
-        )
+        top, left, size = _window(rng, len(self.luma) < HELD_OUT_EVERY, views.shape[2:], side * scale, validation, path)
         return reduced(views[..., top : top + size, left : left + size].float(), scale)

@@ -4,39 +4,29 @@ import math
 import os
 import platform
 import time
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader
 
-from lfrig.decode.errors import RigError
 from lfrig.decode.progress import Progress, quiet
 from lfrig.sr.metrics import psnr, side_views
-from lfrig.sr.models import choose_device, placed, read_tensors, write_tensors, write_weights
+from lfrig.sr.models import choose_device, placed, write_weights
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.warp import Warp
 from lfrig.sr.training.curves import write_curves
 from lfrig.sr.training.plan import Batches, make_plan
 from lfrig.sr.training.recipes import stages_for
+from lfrig.sr.training.run import Run
 from lfrig.sr.training.samples import Sample, one_size_down
 from lfrig.sr.training.settings import Settings
 
 VALIDATIONS = 12
 SAVE_EVERY_S = 30
+VETO_DB = 0.1
 DEFAULT_MINUTES = 10
 PAPERS_RATE, PAPERS_HALVINGS = 2e-4, 50 / 15  # halved every 15 epochs, the run standing for 50
-
-
-@dataclass
-class State:
-    step: int = 0
-    seconds: float = 0.0
-    best_score: float = -math.inf
-    best_step: int = 0
-    log: list[dict[str, Any]] = field(default_factory=list)
 
 
 @torch.no_grad()
@@ -45,9 +35,7 @@ def validate(network: Network, samples: list[Sample]) -> dict[str, float]:
 
     def score(batch: Sample) -> float:
         result = (
-            network(batch.lr, batch.hr, batch.offsets)
-            if isinstance(network, Warp)
-            else network(batch.lr, batch.hr)
+            network(batch.lr, batch.hr, batch.offsets) if isinstance(network, Warp) else network(batch.lr, batch.hr)
         )
         return float(side_views(psnr(result, batch.truth)[0].clamp(max=55)).mean())
 
@@ -70,14 +58,14 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     torch.manual_seed(settings.seed)
     plan = make_plan(settings)
     network = placed(plan.network, device).train()
-    stages = stages_for(
-        plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without
-    )
+    stages = stages_for(plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without)
     modules = nn.ModuleDict({stage.name: stage.module for stage in stages}).to(device)
     optimiser = torch.optim.Adam(
         modules.parameters(), betas=(0.9, 0.999 if settings.papers_schedule else 0.99), fused=True
     )
     validation = [sample.to(device) for sample in plan.validation(settings.patch)]
+    # A lab's own score can rise while real detail is lost, so rendered truth has a veto over it.
+    guard = [sample.to(device) for sample in plan.guard(settings.patch)]
     judged_by = "true_db" if plan.recipe == "supervised" else "label_free_db"
 
     run = Run(settings, modules, optimiser)
@@ -88,12 +76,15 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
 
     def record(stage: str) -> None:
         scores = validate(network, validation) if stage == "network" or not state.log else {}
+        if scores and guard:
+            scores["rendered_db"] = validate(network, guard)["true_db"]
         loss = float(torch.stack(losses).mean()) if losses else None
         state.log.append(
             {"step": state.step, "seconds": round(state.seconds, 1), "stage": stage, "loss": loss, **scores}
         )
         losses.clear()
-        if scores.get(judged_by, -math.inf) > state.best_score:
+        vetoed = scores.get("rendered_db", math.inf) < state.log[0].get("rendered_db", 0) - VETO_DB
+        if scores.get(judged_by, -math.inf) > state.best_score and not vetoed:
             state.best_score, state.best_step = scores[judged_by], state.step
             best.update({name: tensor.detach().clone() for name, tensor in network.state_dict().items()})
         if leader:
@@ -107,9 +98,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
         else min((os.cpu_count() or 1) - 1, 12) * (device.type == "cuda")
     )
     batches = iter(
-        DataLoader(
-            Batches(plan, settings, state.step), None, num_workers=workers, pin_memory=device.type == "cuda"
-        )
+        DataLoader(Batches(plan, settings, state.step), None, num_workers=workers, pin_memory=device.type == "cuda")
     )
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (done := max(state.step / (settings.steps or math.inf), state.seconds / 60 / minutes)) < 1:
@@ -180,62 +169,9 @@ def _rate(done: float, peak: float, papers: bool) -> float:
 def _share(modules: nn.Module, seconds: float, device: torch.device) -> float:
     """Average the gradients over all processes, and the clock too, so that all stop at the same step."""
     gradients = [parameter.grad for parameter in modules.parameters() if parameter.grad is not None]
-    flat = torch.cat(
-        [*(gradient.flatten() for gradient in gradients), torch.tensor([seconds], device=device)]
-    )
+    flat = torch.cat([*(gradient.flatten() for gradient in gradients), torch.tensor([seconds], device=device)])
     distributed.all_reduce(flat)
-    *means, clock = (flat / distributed.get_world_size()).split_with_sizes(
-        [*(g.numel() for g in gradients), 1]
-    )
+    *means, clock = (flat / distributed.get_world_size()).split_with_sizes([*(g.numel() for g in gradients), 1])
     for gradient, mean in zip(gradients, means, strict=True):
         gradient.copy_(mean.view(gradient.shape))
     return float(clock)
-
-
-class Run:
-    """A run's state on disk."""
-
-    def __init__(self, settings: Settings, modules: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        self.out, self.modules, self.optimiser = settings.out, modules, optimiser
-        self.folder: Path = settings.out.with_suffix(".run")
-        self.path = self.folder / "state.safetensors"
-        free = ("out", "steps", "minutes", "device", "workers")
-        self.identity = {name: str(value) for name, value in asdict(settings).items() if name not in free}
-
-    def resume(self) -> tuple[State, dict[str, Tensor]]:
-        if not self.path.is_file():
-            if self.out.exists():
-                raise RigError(
-                    f"{self.out}: exists already. Choose another --out; to train on from it, give it as --start."
-                )
-            return State(), {}
-        tensors, description = read_tensors(self.path)
-        if changed := [
-            name for name, value in self.identity.items() if description["settings"].get(name) != value
-        ]:
-            raise RigError(
-                f"{self.folder}: holds a run with another --{changed[0].replace('_', '-')}. Choose another --out."
-            )
-
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {
-                name.removeprefix(prefix): tensor
-                for name, tensor in tensors.items()
-                if name.startswith(prefix)
-            }
-
-        self.modules.load_state_dict(under("now."))
-        for k, parameter in enumerate(self.modules.parameters()):
-            for name, moment in under(f"adam.{k}.").items():
-                # The fused optimiser wants each moment laid out like its parameter.
-                like = torch.empty_like(parameter) if moment.ndim else parameter.new_empty(())
-                self.optimiser.state[parameter][name] = like.copy_(moment)
-        return State(**description["state"]), under("best.")
-
-    def save(self, state: State, best: dict[str, Tensor]) -> None:
-        groups = {"now": self.modules.state_dict(), "best": best}
-        groups |= {f"adam.{k}": moments for k, moments in self.optimiser.state_dict()["state"].items()}
-        tensors = {
-            f"{prefix}.{name}": tensor for prefix, group in groups.items() for name, tensor in group.items()
-        }
-        write_tensors(self.path, tensors, {"settings": self.identity, "state": asdict(state)})

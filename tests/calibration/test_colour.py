@@ -53,9 +53,7 @@ def test_uneven_light_glare_and_clipping_do_not_reach_the_matrix():
 
 def test_a_root_polynomial_fits_what_a_matrix_cannot():
     seen = SEEN + 0.4 * np.sqrt(SEEN * np.roll(SEEN, 1, 1))
-    errors = [
-        fit_colour(seen, REFERENCE, {}, method).held_out_delta_e for method in ("matrix", "root-polynomial")
-    ]
+    errors = [fit_colour(seen, REFERENCE, {}, method).held_out_delta_e for method in ("matrix", "root-polynomial")]
     assert errors[1] < 0.5 * errors[0]
 
 
@@ -92,9 +90,7 @@ def test_a_reference_file_reads_as_spreadsheets_save_it(tmp_path, separator, poi
             for name, lab in zip(PATCH_NAMES, SPYDERCHECKR_LAB, strict=True)
         ),
     ]
-    (tmp_path / "chart.csv").write_bytes(
-        (before + ending.join(map(separator.join, [rows[0], *rows[:0:-1]]))).encode()
-    )
+    (tmp_path / "chart.csv").write_bytes((before + ending.join(map(separator.join, [rows[0], *rows[:0:-1]]))).encode())
     np.testing.assert_array_equal(read_reference(tmp_path / "chart.csv"), SPYDERCHECKR_LAB)
 
 

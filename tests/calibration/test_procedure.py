@@ -86,17 +86,13 @@ def test_poor_and_mispaired_board_shots_are_left_out_by_name(calibrated):
 def test_five_by_eight_may_count_squares_or_corners(calibrated, squares, corners):
     rig, _, outcome = calibrated
     camera = outcome.calibration.lf
-    green = green_views(
-        source(rig, "board", scene=board((0, 0, 850), (10, 15, 3), squares)).read("lf"), camera
-    )
+    green = green_views(source(rig, "board", scene=board((0, 0, 850), (10, 15, 3), squares)).read("lf"), camera)
     assert len(find_board_in_views("", green, camera, Board()).corners) == corners
 
 
 def test_opencvs_real_boards_give_the_published_focal_length():
     paths = sorted(public_data("checkerboard").glob("left*.jpg"))
-    boards = [
-        find_board(path.name, read_image(path)[..., 0].astype(np.float32), Board(9, 6, 25)) for path in paths
-    ]
+    boards = [find_board(path.name, read_image(path)[..., 0].astype(np.float32), Board(9, 6, 25)) for path in paths]
     assert len(boards) == 13 and adjust(boards, (640, 480)).intrinsics.values["focal_px"] == pytest.approx(
         535.9, rel=0.01
     )
@@ -140,7 +136,6 @@ def test_a_board_shows_a_turned_focus_ring(calibrated, focus_mm):
 def test_shake_is_told_from_defocus(calibrated):
     frame = calibrated[1].scenes[0].read("hr")
     smeared, soft = (
-        replace(frame, planes=np.array([cv2.blur(plane, size) for plane in frame.planes]))
-        for size in [(11, 1), (7, 7)]
+        replace(frame, planes=np.array([cv2.blur(plane, size) for plane in frame.planes])) for size in [(11, 1), (7, 7)]
     )
     assert shake_px(frame) == shake_px(soft) == 0 and shake_px(smeared) == pytest.approx(22, rel=0.5)

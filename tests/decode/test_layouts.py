@@ -20,9 +20,7 @@ def lf():
 def test_a_light_field_survives_a_round_trip_and_views_are_picked_from_its_middle(tmp_path, lf, name):
     write_light_field(tmp_path / name, lf)
     np.testing.assert_allclose(read_light_field(tmp_path / name)[0].views, lf.views, atol=1e-4)
-    np.testing.assert_allclose(
-        read_light_field(tmp_path / name, 3, 2)[0].views, lf.views[::2, ::2], atol=1e-4
-    )
+    np.testing.assert_allclose(read_light_field(tmp_path / name, 3, 2)[0].views, lf.views[::2, ::2], atol=1e-4)
     np.testing.assert_allclose(read_light_field(tmp_path / name, 3)[0].views, lf.views[1:4, 1:4], atol=1e-4)
 
 
@@ -40,9 +38,7 @@ def test_other_peoples_view_names_are_read_in_grid_order(tmp_path, name):
     for n, (r, c) in enumerate(np.ndindex(11, 11)):
         cv2.imwrite(tmp_path / name.format(r=r, c=c, r1=r + 1, c1=c + 1, n=n), np.full((2, 3), n, np.uint8))
     lf, bits = read_light_field(tmp_path)
-    assert bits == 8 and np.round(linear_to_srgb(lf.views[:, :, 0, 0, 0]) * 255).ravel().tolist() == list(
-        range(121)
-    )
+    assert bits == 8 and np.round(linear_to_srgb(lf.views[:, :, 0, 0, 0]) * 255).ravel().tolist() == list(range(121))
 
 
 def test_both_kinds_of_matlab_file_are_read(tmp_path, lf):

@@ -13,9 +13,7 @@ from lfrig.rig.simulator.optics import true_disparity, true_view
 from lfrig.rig.simulator.targets import board, staged
 from support import field_points, frame_of, psnr
 
-ORIENTATIONS = [
-    np.linalg.matrix_power([[0, -1], [1, 0]], k) @ np.diag([flip, 1]) for k in range(4) for flip in (1, -1)
-]
+ORIENTATIONS = [np.linalg.matrix_power([[0, -1], [1, 0]], k) @ np.diag([flip, 1]) for k in range(4) for flip in (1, -1)]
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +43,7 @@ def test_space_and_angle_turn_together(calibrated, scene_frame, old_from_new):
     plain = decode_views(scene_frame, camera, 3, 4).views
     turned = decode_views(scene_frame, replace(camera, grid=camera.grid.turned(old_from_new)), 3, 4).views
     expected = np.flip(plain, [axis for k in (0, 1) if old_from_new[k].sum() < 0 for axis in (1 - k, 3 - k)])
-    np.testing.assert_allclose(
-        turned, expected if old_from_new[0, 0] else expected.transpose(1, 0, 3, 2, 4), atol=1e-5
-    )
+    np.testing.assert_allclose(turned, expected if old_from_new[0, 0] else expected.transpose(1, 0, 3, 2, 4), atol=1e-5)
 
 
 @pytest.mark.parametrize("degrees", [0.4, -14])
@@ -55,17 +51,13 @@ def test_a_view_samples_exactly_its_own_place_in_the_micro_image(degrees):
     """Under a ramp along the lattice's own u, each view must read its own u."""
     angle = np.radians(degrees)
     places = (
-        np.indices((400, 300)).T
-        @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        / 15.3
+        np.indices((400, 300)).T @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) / 15.3
     )
     offsets = (places - np.round(places)) * 15.3
     white = np.clip(7.5 - np.linalg.norm(offsets, axis=-1), 0, 1).astype(np.float32)[None] * 0.8
     ramp = white * (0.5 + 0.02 * offsets[..., 0] + 0.01 * offsets[..., 1]).astype(np.float32)
     views = decode_views(Frame(ramp, "Y"), lenslet_camera(Frame(white, "Y")), 7).views[..., 0]
-    np.testing.assert_allclose(
-        views / 0.8 - (0.5 + view_steps(7) @ [0.02, 0.01])[..., None, None], 0, atol=1e-3
-    )
+    np.testing.assert_allclose(views / 0.8 - (0.5 + view_steps(7) @ [0.02, 0.01])[..., None, None], 0, atol=1e-3)
 
 
 def test_corner_views_are_invalid_and_hot_pixels_leave_no_mark(calibrated):

@@ -18,9 +18,7 @@ TAKEN = datetime(2027, 1, 2, 3, 4, 5, 670000)
 def test_any_bayer_order_is_scaled_by_the_files_own_levels(tmp_path, pattern):
     light = {"R": 0.25, "G": 0.5, "B": 0.125}
     cell = np.array([BLACK + light[colour] * (WHITE - BLACK) for colour in pattern]).reshape(2, 2)
-    (tmp_path / "a.DNG").write_bytes(
-        to_dng(np.tile(cell, (20, 30)).astype(np.uint16), pattern, 0.25, 400, TAKEN)
-    )
+    (tmp_path / "a.DNG").write_bytes(to_dng(np.tile(cell, (20, 30)).astype(np.uint16), pattern, 0.25, 400, TAKEN))
     frame = read_frame(tmp_path / "a.DNG")
     assert (frame.pattern, frame.size) == (pattern, (60, 40))
     np.testing.assert_allclose(frame.reduced((1, 1))[0, 0], list(light.values()), atol=1e-4)
@@ -54,11 +52,7 @@ def test_a_twelve_bit_sensor_in_a_sixteen_bit_file_clips_at_its_own_ceiling(tmp_
 @pytest.mark.parametrize("name", ["a.dng", "a.png"])
 def test_a_cut_file_is_refused_by_name(tmp_path, name, share):
     pixels = np.random.default_rng(0).integers(9000, size=(64, 96), dtype=np.uint16)
-    data = (
-        to_dng(pixels, "RGGB", 1, 100, TAKEN)
-        if name == "a.dng"
-        else cv2.imencode(".png", pixels)[1].tobytes()
-    )
+    data = to_dng(pixels, "RGGB", 1, 100, TAKEN) if name == "a.dng" else cv2.imencode(".png", pixels)[1].tobytes()
     (tmp_path / name).write_bytes(data[: int(len(data) * share)])
     with pytest.raises(RigError, match=f"{name}: is cut short"):
         read_frame(tmp_path / name)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from lfrig.decode.arrays import linear_to_srgb
+from lfrig.decode.arrays import linear_to_srgb, linear_to_ycbcr
 from lfrig.decode.layouts import read_light_field
 from lfrig.decode.manifest import split_of
 from lfrig.rig import dataset
@@ -47,9 +47,7 @@ def test_verify_finds_a_flipped_byte_and_a_missing_file(workspace, rig, name):
 def test_a_killed_build_verifies_and_resumes(workspace, rig):
     pair = workspace.root / "dataset/pairs/scene-001.h5"
     size = pair.stat().st_size
-    build = subprocess.Popen(
-        [sys.executable, "-m", "lfrig.cli", "-C", workspace.root, "build-dataset", "--views", "9"]
-    )
+    build = subprocess.Popen([sys.executable, "-m", "lfrig.cli", "-C", workspace.root, "build-dataset", "--views", "9"])
     while pair.stat().st_size == size and build.poll() is None:
         time.sleep(0.002)
     build.send_signal(signal.SIGKILL)
@@ -97,21 +95,15 @@ def test_no_room_and_another_workspaces_dataset_are_refused(workspace, rig, tmp_
         status=1,
     )
     monkeypatch.setattr(dataset.shutil, "disk_usage", lambda path: SimpleNamespace(free=10**6))
-    assert "Free some space" in rig(
-        "-C", workspace.root, "build-dataset", "--out", tmp_path / "out", status=1
-    )
+    assert "Free some space" in rig("-C", workspace.root, "build-dataset", "--out", tmp_path / "out", status=1)
     assert not (tmp_path / "out").exists()
 
 
 def test_patches_are_cut_from_the_right_place(finished_workspace):
     patches = Patches(finished_workspace / "dataset", None, scale=4, side=16)
     with h5py.File(finished_workspace / "dataset/pairs/scene-001.h5") as file:
-        np.testing.assert_array_equal(
-            patches[1]["lf"], file["lf"][3::6, 3::6, :16, 16:32] / file.attrs["white_level"]
-        )
-        np.testing.assert_array_equal(
-            patches[1]["hr"], file["hr_x4"][:64, 64:128] / file.attrs["white_level"]
-        )
+        np.testing.assert_array_equal(patches[1]["lf"], file["lf"][3::6, 3::6, :16, 16:32] / file.attrs["white_level"])
+        np.testing.assert_array_equal(patches[1]["hr"], file["hr_x4"][:64, 64:128] / file.attrs["white_level"])
 
 
 @pytest.fixture
@@ -132,9 +124,7 @@ def exported(finished_workspace, rig, tmp_path):
 )
 def test_exports_read_back(exported, layout, views, tolerance):
     path, truth = exported(layout)
-    np.testing.assert_allclose(
-        linear_to_srgb(read_light_field(path)[0].views), truth[views, views], atol=tolerance
-    )
+    np.testing.assert_allclose(linear_to_srgb(read_light_field(path)[0].views), truth[views, views], atol=tolerance)
 
 
 def test_the_mat_file_is_indexed_as_basiclfsr_indexes_it(exported):
@@ -153,17 +143,12 @@ def test_basiclfsrs_mosaic_is_stored_transposed_and_reads_back(exported):
             5 * width,
             5 * height,
         )
-    assert (
-        np.abs(linear_to_srgb(read_light_field(path)[0].views[1, 4]) - truth[6, 15, :height, :width]).mean()
-        < 0.02
-    )
+    assert np.median(np.abs(linear_to_ycbcr(read_light_field(path)[0].views[1, 4])[..., 0] - luma)) < 1e-5
 
 
 def test_the_hci_folder_numbers_rows_first_and_states_the_geometry(exported):
     path, truth = exported("hci")
-    np.testing.assert_allclose(
-        cv2.imread(path / "input_Cam010.png")[..., ::-1] / 255, truth[6, 6], atol=0.003
-    )
+    np.testing.assert_allclose(cv2.imread(path / "input_Cam010.png")[..., ::-1] / 255, truth[6, 6], atol=0.003)
     parser = configparser.ConfigParser()
     parser.read(path / "parameters.cfg")
     assert parser.getfloat("extrinsics", "focus_distance_m") == pytest.approx(0.8, rel=0.01)
@@ -175,9 +160,7 @@ def test_the_eslf_interleaves_views_and_marks_the_valid_ones(exported, rig, tmp_
     image = cv2.imread(path, -1) / 65535
     np.testing.assert_allclose(image[5::19, 12::19, 2::-1], truth[5, 12], atol=1e-4)
     assert image[0, 0, 3] == 0 and image[9, 9, 3] == 1
-    np.testing.assert_allclose(
-        linear_to_srgb(read_light_field(path, 3, 4)[0].views), truth[5:14:4, 5:14:4], atol=1e-4
-    )
+    np.testing.assert_allclose(linear_to_srgb(read_light_field(path, 3, 4)[0].views), truth[5:14:4, 5:14:4], atol=1e-4)
     assert rig("sr", path, "--model", "bicubic", "-o", tmp_path / "sr.h5", "--json")["shape"][:2] == [3, 3]
 
 

@@ -14,15 +14,11 @@ def test_the_preview_drags_wipes_and_refocuses_with_nothing_fetched(workspace, r
     page.on("request", lambda request: requests.append(request.url))
     page.goto(preview(workspace).page.as_uri())
     page.get_by_text("View 0.0, 0.0").wait_for()
-    assert (
-        page.inner_text("h1") == name and len([url for url in requests if not url.startswith("data:")]) == 1
-    )
+    assert page.inner_text("h1") == name and len([url for url in requests if not url.startswith("data:")]) == 1
     assert pixels(page, "across-bicubic") != pixels(page, "across-result")
 
     seen = {pixels(page, "view")}
-    page.drag_and_drop(
-        "#view", "#view", source_position={"x": 200, "y": 150}, target_position={"x": 100, "y": 150}
-    )
+    page.drag_and_drop("#view", "#view", source_position={"x": 200, "y": 150}, target_position={"x": 100, "y": 150})
     assert "View 1.0, 0.0" in page.inner_text("#state")
     seen.add(pixels(page, "view"))
     page.fill("#wipe", "0.1")

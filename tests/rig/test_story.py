@@ -56,12 +56,7 @@ def test_a_pair_holds_the_true_scene_on_one_brightness_scale(workspace):
         lf, x2, x4 = (file[name][()] / file.attrs["white_level"] for name in ("lf", "hr_x2", "hr_x4"))
         assert 0.1 < np.nanquantile(file["hr_defocus_px"], 0.9) < 1
     for scale, image in [(1, lf[9, 9]), (2, x2), (4, x4)]:
-        assert (
-            psnr(
-                image, true_view(MODEL, staged("scene", 1), (0, 0), field_points(MODEL, camera, scale), scale)
-            )
-            > 33
-        )
+        assert psnr(image, true_view(MODEL, staged("scene", 1), (0, 0), field_points(MODEL, camera, scale), scale)) > 33
         np.testing.assert_allclose(image.mean((0, 1)), lf[9, 9].mean((0, 1)), rtol=0.01)
 
 
@@ -81,7 +76,10 @@ def test_status_leads_from_an_empty_folder_to_the_scenes(tmp_path, rig, monkeypa
 
 
 def test_help_and_status_load_no_heavy_library(workspace):
-    code = "import sys; from lfrig.cli import main\nfor words in (['--help'], ['status']): main(words, standalone_mode=False)\n"
+    code = (
+        "import sys; from lfrig.cli import main\nfor words in (['--help'], ['status']): "
+        "main(words, standalone_mode=False)\n"
+    )
     code += "assert not {'numpy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=workspace.root, check=True, capture_output=True)
 
@@ -127,9 +125,7 @@ def test_a_missing_or_clipped_white_and_an_absent_chart_are_named_and_a_retake_m
     rig("-C", empty.root, "import", "--as", "white", *raws(workspace, "white-001"))
     assert rig("-C", empty.root, "calibrate", "--json")["missing"] == ["colour", "alignment"]
     rig("-C", empty.root, "import", "--as", "chart", *raws(workspace, "scene-001"))
-    assert "chart shot chart-001: the lf frame: shows no SpyderCheckr" in rig(
-        "-C", empty.root, "calibrate", status=1
-    )
+    assert "chart shot chart-001: the lf frame: shows no SpyderCheckr" in rig("-C", empty.root, "calibrate", status=1)
     assert len(empty.calibrations()) == 1 and "--as chart" in rig("-C", empty.root, "build-dataset", status=1)
     rig("-C", empty.root, "import", "--as", "chart", *raws(workspace, "chart-001"))
     assert rig("-C", empty.root, "calibrate", "--json")["missing"] == ["alignment"]
@@ -147,9 +143,7 @@ def test_after_a_bump_scenes_are_left_out_until_bound_to_a_new_calibration(works
     assert built["pairs"] == 3 and "array moved" in built["excluded"][0]["reason"]
 
     with Session(workspace, SimulatedRig(bumped, SIMULATED_SERIALS)) as session:
-        assert [session.shoot(kind).shot.setup for kind in ("white", "board", "board", "board", "scene")] == [
-            2
-        ] * 5
+        assert [session.shoot(kind).shot.setup for kind in ("white", "board", "board", "board", "scene")] == [2] * 5
     rig("-C", workspace.root, "calibrate")
     assert rig("-C", workspace.root, "bind", "scene-001", "--json", status=1)["bound"] == []
     assert rig("-C", workspace.root, "bind", "--json")["bound"] == ["scene-004", "scene-005"]
@@ -197,9 +191,9 @@ def test_card_dumps_are_paired_across_a_clock_offset_and_missing_frames(empty, r
 def test_two_different_scenes_warn_at_import_and_never_enter_the_dataset(workspace, rig):
     mixed = raws(workspace, "scene-001")[:2] + raws(workspace, "scene-002")[2:]
     assert "same scene" in rig("-C", workspace.root, "import", *mixed, "--name", "mixed")
-    assert [
-        left["name"] for left in rig("-C", workspace.root, "build-dataset", "--json", status=1)["excluded"]
-    ] == ["mixed"]
+    assert [left["name"] for left in rig("-C", workspace.root, "build-dataset", "--json", status=1)["excluded"]] == [
+        "mixed"
+    ]
 
 
 def test_one_writer_at_a_time(workspace, rig):
@@ -229,10 +223,7 @@ def test_depth_and_refocus_work_in_millimetres_on_a_pair(workspace, rig, tmp_pat
     assert 780 < np.median(cv2.imread(tmp_path / "depth_mm.pfm", -1)) < 880
     header, body = (tmp_path / "points.ply").read_bytes().split(b"end_header\n")
     assert f"element vertex {len(body) // 15}\n".encode() in header and len(body) > 15_000
-    assert (
-        rig("refocus", pair, "--depth-mm", 740, "-o", tmp_path / "near.png", "--json")["disparities"][0]
-        > 0.02
-    )
+    assert rig("refocus", pair, "--depth-mm", 740, "-o", tmp_path / "near.png", "--json")["disparities"][0] > 0.02
     assert len(rig("refocus", pair, "--stack", 3, "-o", tmp_path / "stack", "--json")["files"]) == 3
 
 

@@ -1,0 +1,118 @@
+"""Every command and Python entry point, whole process: python benchmarks/speed.py small|full|dataset|many FOLDER
+
+FOLDER keeps the simulated shots between runs. `dataset` needs 35 GB there, and frees it.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from common import process, rig, show
+
+from lfrig.rig.capture import Session
+from lfrig.rig.workspace import Workspace
+
+SIZES = {"small": (1800, 1200), "full": (6960, 4640), "tiny": (1200, 800)}
+
+
+def shots(folder, size, boards=15, scenes=3):
+    root = folder / size
+    if not root.exists():
+        Workspace.create(root, simulated=True).configure(
+            simulator={"seed": 77, "width": SIZES[size][0], "height": SIZES[size][1]}
+        )
+        with Session(Workspace(root)) as session:
+            for kind in ["dark", "white", "chart", *["board"] * boards, *["scene"] * scenes]:
+                session.shoot(kind)
+    return Workspace(root)
+
+
+def linked_copy(workspace, root, scenes=None):
+    """A fresh workspace whose raws are hard links; its scenes repeat the rendered ones up to that number."""
+    shutil.rmtree(root, ignore_errors=True)
+    shutil.copytree(
+        workspace.root,
+        root,
+        copy_function=lambda a, b: (os.link if a.endswith(".dng") else shutil.copy)(a, b),
+    )
+    copy, originals = Workspace(root), [shot for shot in workspace.shots() if shot.kind == "scene"]
+    for n in range(len(originals), scenes or 0):
+        shot = originals[n % len(originals)]
+        name = f"scene-{n + 1:03}"
+        shutil.copytree(
+            workspace.shot_folder(shot.name),
+            copy.shot_folder(name),
+            copy_function=os.link,
+            ignore=shutil.ignore_patterns("shot.json"),
+        )
+        shot.changed(name=name, number=100 + n).write(copy.shot_folder(name) / "shot.json")
+    return copy
+
+
+def commands(folder, size):
+    root = linked_copy(shots(folder, size), folder / "work").root
+    out, pair = root / "out", root / "dataset/pairs/scene-001.h5"
+    white, scene = (root / "shots" / name for name in ("white-001", "scene-001"))
+    for words in [
+        ["--help"],
+        ["init", out / "new"],
+        ["status"],
+        ["doctor"],
+        ["cameras"],
+        ["targets"],
+        ["calibrate"],
+        ["check"],
+        ["build-dataset"],
+        ["verify"],
+        ["preview"],
+        ["preview", "--scale", 4],
+        ["meter"],
+        ["align", "--count", 1],
+        ["capture"],
+        ["import", "--lf", scene / "lf.dng", "--hr", root / "shots/scene-002/hr.dng"],
+        ["lattice", white / "lf.dng"],
+        ["decode", scene / "lf.dng", "--white", white / "lf.dng", "-o", out / "lf.h5"],
+        ["decode", scene / "lf.dng", "--white", white / "lf.dng", "-o", out / "views"],
+        ["depth", pair, "-o", out / "depth"],
+        ["refocus", pair, "-o", out / "focus.png"],
+        ["sr", pair, "--model", "warp", "-o", out / "warp.h5"],
+        ["sr", pair, "--model", "mpvr", "-o", out / "mpvr.h5"],
+        ["sr", pair, "--model", "hlfssr", "-o", out / "hlfssr.h5"],
+        ["evaluate", root / "dataset", "--model", "warp"],
+        *(
+            ["export", pair, "--to", layout, "-o", out / layout]
+            for layout in ("mat", "basiclfsr", "hci", "eslf", "gif")
+        ),
+    ]:
+        show(
+            " ".join(word.name if isinstance(word, Path) else str(word) for word in words),
+            rig("-C", root, *words),
+        )
+    patches = (
+        f"from lfrig.sr.patches import Patches; p = Patches({str(root / 'dataset')!r}, None); "
+        "[p[n % len(p)] for n in range(1000)]"
+    )
+    show("Patches: 1,000 of them", process(sys.executable, "-c", patches))
+    shutil.rmtree(root)
+
+
+def build(folder, workspace, counts):
+    """Each scene is checked against its calibration as part of the build."""
+    for count in counts:
+        root = linked_copy(workspace, folder / "work", count).root
+        show("calibrate", rig("-C", root, "calibrate"))
+        show(f"build-dataset, {count} pairs", rig("-C", root, "build-dataset"))
+        for words in ("build-dataset", "status", "verify"):
+            show(f"then {words}", rig("-C", root, words))
+        shutil.rmtree(root)
+
+
+if __name__ == "__main__":
+    what, folder = sys.argv[1], Path(sys.argv[2]).absolute()
+    if what == "dataset":
+        build(folder, shots(folder, "full"), [189])
+    elif what == "many":
+        build(folder, shots(folder, "tiny", boards=0), [189, 1890])
+    else:
+        commands(folder, what)

@@ -1,0 +1,149 @@
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+
+from lfrig.sr.models import load_model, read_tensors
+from lfrig.sr.networks.hlfssr import HLFSSR
+from lfrig.sr.scenes.clutter import texture_bank
+from lfrig.sr.stereo import estimate_disparity
+from lfrig.sr.training.recipes import epi_gradient_loss, stages_for
+from lfrig.sr.training.rendered import RenderedScenes
+from lfrig.sr.training.samples import flipped
+
+TINY = ["--rendered", "--channels", 8, "--blocks", 1, "--patch", 8, "--batch", 2, "--device", "cpu"]
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return RenderedScenes(texture_bank(None), 3, 0).sample(np.random.default_rng(4), 24, 2)
+
+
+def test_flips_turn_space_and_angle_together(sample):
+    def typical_disparity(sample):
+        views = sample.lr.flatten(0, 1)[None]
+        return float(estimate_disparity(views[:, 4:5], views, sample.offsets.flatten(0, 1)[None]).median())
+
+    assert abs(typical_disparity(sample)) > 0.2
+    for seed in range(12):
+        turned = flipped(sample, np.random.default_rng(seed))
+        assert typical_disparity(turned) == pytest.approx(typical_disparity(sample), abs=0.02)
+        assert torch.equal(turned.hr[0], turned.truth[1, 1]) and torch.equal(turned.offsets, sample.offsets)
+
+
+def test_the_epi_loss_sees_parallax_but_not_a_level(sample):
+    truth = sample.truth[None]
+    assert epi_gradient_loss(truth + 0.1, truth) < 1e-6 < 0.005 < epi_gradient_loss(truth.flip(2), truth)
+
+
+def test_the_papers_loss_is_blind_to_detail_that_cancels_in_a_group_and_the_stable_one_is_not(sample):
+    class Fixed(HLFSSR):
+        def forward(self, lr, hr):
+            return self.answer
+
+    stripes = 0.03 * torch.cos(torch.arange(48) * torch.pi)  # finer than a view's pixel
+    signs = torch.tensor([[1, 1, -1], [1, 0, -1], [1, -1, -1]])[..., None, None]
+    rises = {}
+    for recipe in ("paper", "stable"):
+        torch.manual_seed(0)
+        network = Fixed(channels=8, blocks=1)
+        *_, last = stages_for(recipe, network, False, False, ())
+        losses = []
+        for network.answer in (sample.truth[None], sample.truth[None] + signs * stripes):
+            torch.manual_seed(1)
+            losses.append(last.loss(sample.batched()).item())
+        rises[recipe] = losses[1] - losses[0]
+    assert rises["paper"] < 0.002 and rises["stable"] > 0.03
+
+
+def test_a_killed_run_resumes_to_the_very_same_weights(tmp_path, rig):
+    arguments = ["train", "--model", "warp", *TINY, "--scale", 2, "--steps", 36, "-o"]
+    whole = rig(*arguments, tmp_path / "whole.safetensors", "--json")
+    assert whole["validation"]["kept"] > whole["validation"]["start"]
+    run = subprocess.Popen([sys.executable, "-m", "lfrig.cli", *map(str, arguments), tmp_path / "cut.safetensors"])
+    while not (tmp_path / "cut.run/state.safetensors").exists() and run.poll() is None:
+        time.sleep(0.01)
+    run.kill()
+    run.wait()
+    assert not (tmp_path / "cut.safetensors").exists()
+    assert "another --seed" in rig(*arguments, tmp_path / "cut.safetensors", "--seed", 5, status=1)
+    rig(*arguments, tmp_path / "cut.safetensors")
+    torch.testing.assert_close(
+        *(read_tensors(tmp_path / f"{name}.safetensors")[0] for name in ("whole", "cut")), atol=0, rtol=0
+    )
+    assert (tmp_path / "cut.run/curves.png").is_file()
+
+
+def test_a_run_that_only_does_harm_hands_back_what_it_was_given(tmp_path, rig):
+    out = tmp_path / "a.safetensors"
+    card = rig(
+        "train",
+        "--model",
+        "warp",
+        "--rendered",
+        "--patch",
+        8,
+        "--batch",
+        1,
+        "--steps",
+        2,
+        "--rate",
+        5,
+        "-o",
+        out,
+        "--json",
+    )
+    assert card["kept_step"] == 0
+    torch.testing.assert_close(
+        load_model(out).network.state_dict(), load_model("warp").network.state_dict(), atol=0, rtol=0
+    )
+
+
+def test_a_workspaces_dataset_trains_all_stages_and_the_preview_uses_the_result(workspace, rig):
+    card = rig("-C", workspace.root, "train", *TINY[1:], "--steps", 36, "--json")
+    assert (card["recipe"], card["validation"]["score"]) == ("stable", "label_free_db")
+    log = (workspace.root / "weights/hlfssr.run/log.csv").read_text()
+    assert "cvs" in log and "network" in log
+    assert rig("-C", workspace.root, "preview", "--json")["weights"] == "hlfssr.safetensors"
+    scores = rig("evaluate", workspace.root / "dataset", "--model", card["weights"], "--json")
+    assert scores["label_free"] and len(scores["scenes"]) == 3
+
+
+def test_two_processes_train_one_network_on_folders_of_views(finished_workspace, tmp_path, rig):
+    rig("export", finished_workspace / "dataset", "--to", "mat", "--views", 3, "-o", tmp_path / "scenes")
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr",
+        "127.0.0.1",
+        "--nproc-per-node",
+        2,
+        "-m",
+        "lfrig.cli",
+    ]
+    arguments = [
+        "train",
+        tmp_path / "scenes",
+        "--model",
+        "mpvr",
+        "--views",
+        3,
+        *TINY[1:],
+        "--steps",
+        6,
+        "--papers-schedule",
+    ]
+    subprocess.run(
+        list(map(str, [*launcher, *arguments, "-o", tmp_path / "a.safetensors"])),
+        check=True,
+        timeout=200,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+    )
+    card = load_model(tmp_path / "a.safetensors").card
+    assert card["steps"] == 6 and card["hardware"].startswith("2 x")
