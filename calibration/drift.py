@@ -94,6 +94,9 @@ def micro_image_drift(frame: Frame, camera: LensletCamera) -> Drift:
             np.stack([-along_x, -along_y, -outward, np.ones_like(x), *smooth], 1)[inside], now[inside]
         )[0]
         shifts.append(far if far > 0.1 * lattice.pitch_px else np.hypot(*solution[:2]))
+        # The gaps should be dark; what they hold beyond the white frame's share is stray light or black level.
+        gaps = cell & (then < 0.12 * then.max())
+        now = now - (now[gaps] - then[gaps] * now.max() / then.max()).sum() / max(gaps.sum(), 1)
         # A micro-image's light over its plateau is the pupil's area, even where micro-images overlap.
         area_now, area_then = (image[cell].sum() / image[np.hypot(x, y) < 0.2].sum() for image in (now, then))
         growths.append(np.sqrt(max(area_now / area_then, 0)) - 1)
@@ -106,7 +109,8 @@ def arms_drift(sighting: Sighting, alignment: Alignment) -> float | None:
     near = _rigid_part(tracks.points, tracks.shifts + tracks.disparity[:, None] * alignment.hr_centre_steps)
     if near is not None and near < 0.5:
         return near
-    return _rigid_part(*track_coarse(sighting, alignment.hr_from_view)) or near
+    far = _rigid_part(*track_coarse(sighting, alignment.hr_from_view))  # too rough to judge a small shift
+    return far if far is not None and far > 0.5 else near
 
 
 def _rigid_part(points: Array, shifts: Array) -> float | None:
@@ -117,7 +121,10 @@ def _rigid_part(points: Array, shifts: Array) -> float | None:
     matrix, inliers = cv2.estimateAffinePartial2D(points, points + shifts, ransacReprojThreshold=min(limit, 1.0))
     if matrix is None or inliers.mean() < 0.5:
         return None
-    return float(np.sqrt(((apply_affine(matrix, points) - points) ** 2).sum(1).mean()))
+    rigid = apply_affine(matrix, points) - points
+    # Less what the points' scatter alone could give, so that a poor subject raises no alarm.
+    noise = 3 * np.median(np.linalg.norm(shifts - rigid, axis=1)) / np.sqrt(inliers.sum())
+    return float(max(np.sqrt((rigid**2).sum(1).mean()) - noise, 0))
 
 
 def focus_drift(board: BoardView, intrinsics: Intrinsics) -> float:

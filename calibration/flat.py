@@ -15,7 +15,7 @@ from lfrig.decode.frame import DARK_UNIT, Dark, Frame, Response, without_dark
 from lfrig.decode.hr import HrCamera
 from lfrig.decode.lenslet import LensletCamera
 
-MOST_CLIPPED = 0.002  # hot pixels alone stay far under this share
+MOST_CLIPPED = 0.02  # the very peaks may touch saturation; the review warns from a quarter of this
 HR_FLAT_SHRINK = 4  # finer than the shadows of dust, coarse enough to average out the white frame's noise
 
 

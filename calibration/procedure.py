@@ -131,15 +131,19 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
 def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outcome:
     calibration, grid = outcome.calibration, outcome.grid
     sightings, boards, rejected, warnings = [], [], dict(outcome.rejected), []
+    seen = []
     for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
         try:
             green = green_views(source.read("lf"), calibration.lf)
             sighting = Sighting.of(source.name, green, hr_picture(source.read("hr"), calibration.hr.response, grid))
+            seen.append(sighting)
             if source in inputs.boards:
                 boards.append(find_board_in_views(source.name, green, calibration.lf, inputs.board))
             sightings.append(sighting)
         except RigError as error:
             rejected[source.name] = str(error)
+    if not sightings and outcome.chart is not None:
+        sightings = seen  # a board that is not recognised still has corners to track
 
     try:
         fit = align(

@@ -1,10 +1,12 @@
 """Ordinary image files, as RGB or mono arrays."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import imageio.v3 as iio
 import numpy as np
+from PIL import ExifTags, Image
 
 from lfrig.decode.arrays import Array, srgb_to_linear
 from lfrig.decode.errors import RigError
@@ -12,17 +14,32 @@ from lfrig.decode.errors import RigError
 TIFF_SUFFIXES = frozenset({".tif", ".tiff"})
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {".png", ".pgm", ".ppm", ".bmp", ".jpg", ".jpeg"}
 
+MOST_PIXELS = 250_000_000
+UNFLIP = {2: (1,), 3: (0, 1), 4: (0,), 6: (0,), 7: (0, 1), 8: (1,)}
+
+Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is lower, and `require_size` stands in for it
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # its faults come back as RigErrors
+
+
+def require_size(path: Path, width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise RigError(f"{path}: is {width}x{height}, past the limit of {MOST_PIXELS // 10**6} megapixels. Crop it.")
 
 
 def read_image(path: Path) -> Array:
     """(H, W, C) as stored, with C 1 or 3. Alpha is dropped."""
+    orientation = 1
+    with suppress(OSError, SyntaxError, ValueError), Image.open(path) as header:  # a bad file is judged below
+        require_size(path, *header.size)
+        orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if header.format == "TIFF" else 1
     # OpenCV keeps the 16 bits of a colour PNG, which imageio's Pillow plug-in cuts to 8.
     data = np.fromfile(path, np.uint8)
     image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
     if image is None or image.dtype not in (np.uint8, np.uint16, np.float32):
         raise RigError(f"{path}: is cut short, or is not an 8-bit, 16-bit or float image. Copy it again.")
-    return image[..., None] if image.ndim == 2 else np.ascontiguousarray(image[..., 2::-1])
+    # It also obeys a TIFF's orientation flag, which a camera that looks down sets at random.
+    image = np.flip(image.swapaxes(0, 1) if orientation > 4 else image, UNFLIP.get(orientation, ()))
+    return np.ascontiguousarray(image[..., None] if image.ndim == 2 else image[..., 2::-1])
 
 
 def full_scale(image: Array) -> int:

@@ -42,9 +42,17 @@ def decode_pair(
     assert wide.flags is not None
     smallest, middle = hr[min(scales)], len(wide.views) // 2
     sound = (wide.flags[middle, middle] & (CLIPPED | INVALID) == 0) & (at_view_size(smallest.flags & CLIPPED) == 0)
-    seen_by_lf = luminance(wide.mean_within(alignment.hr_aperture_steps))
     seen_by_hr = at_view_size(luminance(smallest.pixels))
-    gain, agreement = _match(seen_by_lf, seen_by_hr, sound)
+    # Flat calibration shots can leave the hr arm's aperture unknown, which must not cost a deep scene its pair.
+    for aperture in (alignment.hr_aperture_steps, 1, camera.pupil_steps):
+        gain, agreement = _match(luminance(wide.mean_within(aperture)), seen_by_hr, sound)
+        if agreement >= LEAST_AGREEMENT:
+            break
+    else:
+        raise RigError(
+            f"the arms do not show the same picture (agreement {agreement:.2f}, under {LEAST_AGREEMENT}). "
+            "Check that the two files belong together; if the rig was bumped, take new white and board shots."
+        )
 
     pixels = camera.grid.pixels()[::3, ::3]
     geometry = lf.geometry | {
@@ -80,9 +88,4 @@ def _match(lf: Array, hr: Array, sound: Array) -> tuple[float, float]:
     # The floor stands for noise: two pictures of a blank wall agree.
     floor = len(a) * 0.01**2 * lf[sound].mean()
     agreement = float((2 * a @ b + floor) / (a @ a + b @ b + floor))
-    if agreement < LEAST_AGREEMENT:
-        raise RigError(
-            f"the arms do not show the same picture (agreement {agreement:.2f}, under {LEAST_AGREEMENT}). "
-            "Check that the two files belong together; if the rig was bumped, take new white and board shots."
-        )
     return gain, agreement

@@ -7,7 +7,7 @@ import rawpy
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.frame import SATURATED, Frame
-from lfrig.decode.images import IMAGE_SUFFIXES, full_scale, read_image
+from lfrig.decode.images import IMAGE_SUFFIXES, full_scale, read_image, require_size
 
 RAW_SUFFIXES = frozenset({".cr3", ".cr2", ".dng", ".nef", ".arw", ".orf", ".rw2", ".pef", ".raf"})
 FRAME_SUFFIXES = RAW_SUFFIXES | (IMAGE_SUFFIXES - {".jpg", ".jpeg"})
@@ -23,6 +23,7 @@ def _read_raw(path: Path) -> Frame:
     path.open("rb").close()  # LibRaw would report a missing or locked file as a damaged one
     try:
         with rawpy.imread(str(path)) as raw:
+            require_size(path, raw.sizes.raw_width, raw.sizes.raw_height)
             mosaic = raw.raw_image_visible  # a cut file opens, and fails only here
             if mosaic.ndim != 2 or raw.raw_pattern.shape not in ((1, 1), (2, 2)):
                 raise RigError(f"{path}: is not a Bayer or mono raw. Use the camera's own raw file.")
@@ -47,8 +48,6 @@ def _read_raw(path: Path) -> Frame:
 
 def _read_image(path: Path) -> Frame:
     image = read_image(path)
-    if np.array_equal(image[..., 0], image[..., 1 % image.shape[2]]):
-        image = image[..., :1]  # a mono camera's picture, saved as RGB
     top = full_scale(image)
     planes = np.multiply(image.transpose(2, 0, 1), np.float32(1 / top), dtype=np.float32, order="C")
     # A 10, 12 or 14-bit sensor in a 16-bit file clips at its own full scale.

@@ -26,9 +26,10 @@ def super_resolve_file(
     """Returns what was done."""
     source, out = Path(source), Path(out)
     require_apart(out, source)
+    centre, _ = read_light_field(source, 1, 1)
     image = display_to_linear(read_image(Path(hr))) if hr else None
     if image is not None and scale is None:
-        scale = max(round(len(image) / len(read_light_field(source, 1)[0].centre)), 1)
+        scale = max(round(len(image) / len(centre.centre)), 1)
     is_file = source.suffix.lower() == ".h5"
     if model is None:
         hybrid = image is not None or (is_file and read_h5_hr(source, scale or 2) is not None)
@@ -37,7 +38,11 @@ def super_resolve_file(
     if image is None and is_file and loaded.network.hybrid:
         image = read_h5_hr(source, loaded.scale)
 
-    lf, bits = read_light_field(source, views or loaded.network.views or 3, stride)
+    lf, bits = read_light_field(
+        source, views or loaded.network.views or (3 if centre.is_dense or stride else None), stride
+    )
+    if centre.is_dense and lf.view_step > 1 and model != "bicubic":
+        lf = read_light_field(source)[0].thinned(len(lf.views), lf.view_step)
     with about(source):
         if loaded.network.views and not lf.valid_views.all():
             raise RigError("some of these views lie outside the pupil. Use a smaller --stride.")

@@ -26,7 +26,12 @@ model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
 @click.option("--hr", type=PATH, metavar="IMAGE", help="The HR image of the centre view [default: the pair's own].")
 @click.option("--model", metavar="M", help=f"{model_help} [default: hlfssr at x2, warp above; mpvr with no HR image].")
 @click.option("--scale", type=POSITIVE, help="[default: that of --hr, or 2]")
-@click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: the model's own, or 3].")
+@click.option(
+    "--views",
+    type=POSITIVE,
+    metavar="N",
+    help="NxN views [default: the model's own; else 3 of a pair, and all of a folder].",
+)
 @click.option(
     "--stride",
     type=POSITIVE,

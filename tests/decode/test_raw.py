@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.exif import read_exif
@@ -86,3 +87,18 @@ def test_mangled_exif_never_raises(tmp_path, name):
         data.tofile(tmp_path / name)
         found.add(read_exif(tmp_path / name).shutter_s)
     assert None in found
+
+
+def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path):
+    Image.new("1", (20000, 13000)).save(tmp_path / "huge.png")
+    with pytest.raises(RigError, match="20000x13000, past the limit"):
+        read_frame(tmp_path / "huge.png")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_an_orientation_flag_does_not_turn_the_sensors_frame(tmp_path, name, orientation):
+    pixels, exif = np.arange(54, dtype=np.uint8).reshape(6, 9), Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(pixels).save(tmp_path / name, exif=exif)
+    np.testing.assert_allclose(read_frame(tmp_path / name).planes[0] * 255, pixels, atol=1e-4)
