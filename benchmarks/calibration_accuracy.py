@@ -8,7 +8,7 @@ import numpy as np
 from lfrig.calibration.drift import ARMS_LIMIT_PX, LATTICE_LIMIT_PX, arms_drift, micro_image_drift
 from lfrig.calibration.lattice import find_lattice
 from lfrig.calibration.procedure import calibrate_rig
-from lfrig.calibration.sighting import Sighting, green_views, hr_picture
+from lfrig.calibration.sighting import Sighting, green_views
 from lfrig.decode.camera_model import depth_mm
 from lfrig.decode.depth import estimate_depth
 from lfrig.decode.lenslet import decode_views
@@ -24,14 +24,12 @@ from support import (
     varied_rig,
 )
 
-SEEDS = range(200, 220)  # none of them was looked at in development
+SEEDS = range(300, 320)  # none of them was looked at in development
 SCENES = 189
 
 
 def drift(calibration, lf, hr):
-    sighting = Sighting.of(
-        "", green_views(lf, calibration.lf, 11), hr_picture(hr, calibration.hr.response, calibration.lf.grid)
-    )
+    sighting = Sighting.of("", green_views(lf, calibration.lf, 11), calibration.lf, hr, calibration.hr.response)
     return replace(micro_image_drift(lf, calibration.lf), arms_px=arms_drift(sighting, calibration.alignment))
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 
 from lfrig.calibration.field import lit_grid
 from lfrig.calibration.lattice import find_lattice
-from lfrig.calibration.sighting import Sighting, green_views, hr_picture, pixel_corners
+from lfrig.calibration.sighting import Sighting, green_views
 from lfrig.calibration.tracking import guess_affine, track_coarse, track_fine
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
@@ -39,7 +39,7 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
     # With no white frame the views are merely shaded; near the pupil's centre they are good enough.
     camera = LensletCamera(_even(lf, lf.planes.shape), lattice, grid, np.eye(1))
     green = green_views(lf, camera, min(lattice.max_views, int(0.3 * values["fill"] * lattice.pitch_px) * 2 + 1))
-    sighting = Sighting.of("", green, hr_picture(hr, _even(hr, (len(hr.planes), 1, 1)), grid))
+    sighting = Sighting.of("", green, camera, hr, _even(hr, (len(hr.planes), 1, 1)))
     hr_from_view = guess_affine(sighting)
     if hr_from_view is None:
         return Aim(values)
@@ -63,7 +63,7 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
     upright = np.round(hr_from_view[:2, :2] / np.abs(hr_from_view[:2, :2]).max()) * np.sqrt(
         abs(np.linalg.det(hr_from_view))
     )
-    seen = sighting.hr.as_view((pixel_corners(sighting.view.shape) - middle) @ upright.T + (np.array(hr.size) - 1) / 2)
+    seen = sighting.seen_by_hr(lambda points: (points - middle) @ upright.T + (np.array(hr.size) - 1) / 2)
     return Aim({name: float(value) for name, value in values.items()}, (sighting.view, seen))
 
 

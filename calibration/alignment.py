@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.optimize import least_squares
 
-from lfrig.calibration.board import BoardView, corners_in_hr
+from lfrig.calibration.board import BoardView, corners_in_hr, saddles
 from lfrig.calibration.sighting import INNER_STEPS, Sighting
 from lfrig.calibration.smooth_fit import fit_smooth
 from lfrig.calibration.tracking import Tracks, track_coarse, track_fine
@@ -47,9 +47,9 @@ def align(sightings: Sequence[Sighting], boards: Sequence[BoardView], guess: Arr
     affine = _coarse(sightings, _coarse(sightings, guess))
     px_per_view = float(np.sqrt(abs(np.linalg.det(affine))))
     hr_from_view = partial(apply_affine, affine)
-    pictures = {sighting.name: sighting.hr for sighting in sightings}
+    by_name = {sighting.name: sighting for sighting in sightings}
     found = {
-        b.name: replace(b, in_hr=corners_in_hr(pictures[b.name], hr_from_view(b.corners), b.sigma_px * px_per_view))
+        b.name: replace(b, in_hr=corners_in_hr(by_name[b.name].hr, hr_from_view(b.corners), b.sigma_px * px_per_view))
         for b in boards
     }
 
@@ -59,8 +59,10 @@ def align(sightings: Sequence[Sighting], boards: Sequence[BoardView], guess: Arr
         tracks = {s.name: track_fine(s, present) for s in sightings if last or s.name not in found}
         matches = {name: np.c_[t.points, present(t.points + t.shifts), t.disparity] for name, t in tracks.items()}
         for name, board in found.items():
-            assert board.in_hr is not None and board.disparity is not None
-            rows = np.c_[board.corners, board.in_hr, board.disparity.mean(1)]
+            assert board.disparity is not None
+            seen = np.nan_to_num(by_name[name].seen_by_hr(present))
+            in_hr = present(saddles(seen[None], board.corners[None], board.sigma_px)[0])
+            rows = np.c_[board.corners, in_hr, board.disparity.mean(1)]
             matches[name] = rows[np.isfinite(rows).all(1)]
 
         # Each shot counts by its own scatter, and a shot that disagrees with the rest not at all.

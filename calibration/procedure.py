@@ -12,7 +12,7 @@ from lfrig.calibration.bundle import BundleFit, adjust
 from lfrig.calibration.chart_step import ChartFit, ChartSettings, fit_chart
 from lfrig.calibration.field import cropped_to
 from lfrig.calibration.flat import hr_camera, lenslet_camera, mean_frame, measure_dark
-from lfrig.calibration.sighting import Sighting, green_views, hr_picture, pixel_corners
+from lfrig.calibration.sighting import Sighting, green_views, pixel_corners
 from lfrig.calibration.tracking import guess_affine
 from lfrig.decode.arrays import Array
 from lfrig.decode.calibration import Calibration, ColourCheck
@@ -135,7 +135,7 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
     for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
         try:
             green = green_views(source.read("lf"), calibration.lf)
-            sighting = Sighting.of(source.name, green, hr_picture(source.read("hr"), calibration.hr.response, grid))
+            sighting = Sighting.of(source.name, green, calibration.lf, source.read("hr"), calibration.hr.response)
             seen.append(sighting)
             if source in inputs.boards:
                 boards.append(find_board_in_views(source.name, green, calibration.lf, inputs.board))

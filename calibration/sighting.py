@@ -1,19 +1,22 @@
 """A shot, reduced to what geometry needs: the green channel of both arms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from lfrig.decode.arrays import Array
 from lfrig.decode.disparity import local_disparity
 from lfrig.decode.frame import Frame, Response
-from lfrig.decode.geometry import ViewGrid, pixel_centres
+from lfrig.decode.geometry import ViewGrid, apply_affine, pixel_centres
 from lfrig.decode.hr import DIMMEST_FLAT
 from lfrig.decode.lenslet import LensletCamera, decode_views
-from lfrig.decode.lightfield import CLIPPED, INVALID, LightField
+from lfrig.decode.lightfield import CLIPPED, INVALID, LightField, view_steps
 
 INNER_STEPS = 6.0  # the views this close to the centre average out noise, and add almost no blur
+HEXAGON_RADIUS = 0.525  # pitches, of the disc with a hexagonal microlens's area
 HR_SAMPLES = 4  # per view pixel, at least
 
 
@@ -36,13 +39,12 @@ class HrPicture:
     def picture_from_sensor(self, points: Array) -> Array:
         return (points + 0.5) / self.shrink - 0.5
 
-    def as_view(self, sensor_points: Array) -> Array:
-        """(H, W): the green picture averaged over view pixels, from their corners' places (H + 1, W + 1, 2)."""
-        rows, columns = (n - 1 for n in sensor_points.shape[:2])
+    def over_view(self, corner_points: Array) -> Array:
+        """The green picture over the view, HR_SAMPLES times as fine, from its pixels' corners (H + 1, W + 1, 2)."""
+        rows, columns = (n - 1 for n in corner_points.shape[:2])
         fine = (pixel_centres(columns, rows, HR_SAMPLES) + 0.5).astype(np.float32)
-        where = cv2.remap(self.picture_from_sensor(sensor_points).astype(np.float32), fine, None, cv2.INTER_LINEAR)
-        seen = cv2.remap(self.green, where, None, cv2.INTER_LINEAR, borderValue=np.nan)
-        return np.asarray(cv2.resize(seen, (columns, rows), interpolation=cv2.INTER_AREA))
+        where = cv2.remap(self.picture_from_sensor(corner_points).astype(np.float32), fine, None, cv2.INTER_LINEAR)
+        return np.asarray(cv2.remap(self.green, where, None, cv2.INTER_LINEAR, borderValue=np.nan))
 
 
 def pixel_corners(shape: tuple[int, ...]) -> Array:
@@ -90,10 +92,25 @@ class Sighting:
     """(H, W) from `inner_view`."""
     disparity: Array
     hr: HrPicture
+    camera: LensletCamera
 
     @classmethod
-    def of(cls, name: str, green: LightField, hr: HrPicture) -> "Sighting":
-        return cls(name, inner_view(green)[..., 0], local_disparity(green), hr)
+    def of(cls, name: str, green: LightField, camera: LensletCamera, hr: Frame, response: Response) -> "Sighting":
+        return cls(
+            name, inner_view(green)[..., 0], local_disparity(green), hr_picture(hr, response, camera.grid), camera
+        )
+
+    def seen_by_hr(self, hr_from_view: Callable[[Array], Array]) -> Array:
+        """(H, W): the hr picture as the array would sample it, so that both arms alias and blur alike."""
+        fine = self.hr.over_view(hr_from_view(pixel_corners(self.view.shape)))
+        camera = self.camera
+        if camera.lattice.kind == "square":
+            return np.asarray(cv2.resize(fine, self.view.shape[::-1], interpolation=cv2.INTER_AREA))
+        disc = np.clip(HEXAGON_RADIUS * HR_SAMPLES + 0.4 - np.linalg.norm(view_steps(5), axis=-1), 0, 1)
+        lenslets = apply_affine(np.linalg.inv(camera.grid.index_from_view), camera.sources[0])
+        where = ((lenslets + 0.5) * HR_SAMPLES - 0.5).T[::-1]
+        samples = map_coordinates(cv2.filter2D(fine, -1, disc / disc.sum()), where, order=1, mode="nearest")
+        return camera.blended(samples[:, None])[..., 0]
 
 
 def to_bytes(image: Array) -> Array:

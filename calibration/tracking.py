@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lfrig.calibration.sighting import Sighting, pixel_corners, to_bytes
+from lfrig.calibration.sighting import Sighting, to_bytes
 from lfrig.decode.arrays import Array
 
 MOST_FEATURES = 500
@@ -64,7 +64,7 @@ def guess_affine(sighting: Sighting) -> Array | None:
 
 def track_coarse(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> tuple[Array, Array]:
     """Points (N, 2) in the view and their shifts, by pyramidal Lucas-Kanade: good for several pixels."""
-    seen = sighting.hr.as_view(hr_from_view(pixel_corners(sighting.view.shape)))
+    seen = sighting.seen_by_hr(hr_from_view)
     points = _features(sighting.view, np.isfinite(seen + sighting.view))
     if not len(points):
         return points, points
@@ -83,7 +83,7 @@ def track_fine(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> Tr
     Each window is free to differ in gain, offset and blur as well as place, so that defocus is not read
     as a shift.
     """
-    seen = sighting.hr.as_view(hr_from_view(pixel_corners(sighting.view.shape)))
+    seen = sighting.seen_by_hr(hr_from_view)
     view, seen = (cv2.GaussianBlur(image, (5, 5), 0.8) for image in (sighting.view, seen))
     points = _features(view, np.isfinite(view + seen + sighting.disparity))
     x, y = points.astype(int).T

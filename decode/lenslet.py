@@ -72,22 +72,32 @@ class LensletCamera:
         return float(2 * spacing * np.sqrt(self.white_at(inside).sum() / self.centre_white / np.pi))
 
     @cached_property
+    def centres(self) -> Array:
+        """(L, 2): the sensor pixels of the lenslets that the views use."""
+        return self.lattice.sensor_from_index(self.sources[0])
+
+    def blended(self, samples: Array) -> Array:
+        """(L, C) at the lenslets -> (H, W, C)."""
+        _, which, weights = self.sources
+        return np.asarray((weights[..., None, :] @ samples[which])[..., 0, :])
+
+    @cached_property
     def sources(self) -> tuple[Array, Array, Array]:
-        """Lenslet centres (L, 2), and for each view pixel the lenslets (H, W, K) that it blends, with weights.
+        """Lenslet indices (L, 2), and for each view pixel the lenslets (H, W, K) that it blends, with weights.
 
         K is 1 on a square lattice. On a hexagonal one it is 3: the corners of the triangle round the pixel.
         """
         index = apply_affine(self.grid.index_from_view, self.grid.pixels())
         if self.lattice.kind == "square":
             order = np.arange(index.size // 2).reshape(*index.shape[:2], 1)
-            return self.lattice.sensor_from_index(index.reshape(-1, 2)), order, np.ones(order.shape)
+            return index.reshape(-1, 2), order, np.ones(order.shape, np.float32)
         cell = np.floor(index)
         i, j = np.moveaxis(index - cell, -1, 0)
         far = i + j > 1
         corners = np.stack([cell + far[..., None], cell + np.array([1, 0]), cell + np.array([0, 1])], 2)
         weights = np.stack([np.abs(1 - i - j), np.where(far, 1 - j, i), np.where(far, 1 - i, j)], -1)
         used, which = np.unique(corners.reshape(-1, 2), axis=0, return_inverse=True)
-        return self.lattice.sensor_from_index(used), which.reshape(weights.shape), weights.astype(np.float32)
+        return used, which.reshape(weights.shape), weights.astype(np.float32)
 
 
 def require_views(lattice: Lattice, views: int, stride: int = 1) -> None:
@@ -105,7 +115,7 @@ def decode_views(frame: Frame, camera: LensletCamera, views: int | None = None, 
     response = camera.response
     response.require_match(frame)
     steps = view_steps(views, stride)
-    centres, which, weights = camera.sources
+    centres = camera.centres
     # The kernel works along the sensor's own axes; the view's mirroring and quarter turns only reorder views.
     (xu, xv), (yu, yv) = np.abs(camera.sensor_from_step)
     turn = np.sign(camera.sensor_from_step) * (np.eye(2) if xu + yv >= xv + yu else 1 - np.eye(2))
@@ -131,8 +141,8 @@ def decode_views(frame: Frame, camera: LensletCamera, views: int | None = None, 
         flags,
     )
     if camera.lattice.kind == "hexagonal":
-        samples = np.stack([(weights[..., None, :] @ view[which])[..., 0, :] for view in samples])
-        flags = np.bitwise_or.reduce(flags[:, which], -1)
+        samples = np.stack([camera.blended(view) for view in samples])
+        flags = np.bitwise_or.reduce(flags[:, camera.sources[1]], -1)
 
     shape = (views, views, camera.grid.height, camera.grid.width)
     geometry = {

@@ -14,7 +14,7 @@ from lfrig.calibration.coaching import describe_pose, next_pose
 from lfrig.calibration.drift import Drift, arms_drift, focus_drift, micro_image_drift
 from lfrig.calibration.flat import require_sound_dark, require_sound_white
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
-from lfrig.calibration.sighting import Sighting, green_views, hr_picture
+from lfrig.calibration.sighting import Sighting, green_views
 from lfrig.calibration.spectrum import NO_LATTICE
 from lfrig.decode.arrays import linear_to_display
 from lfrig.decode.calibration import Calibration
@@ -150,8 +150,8 @@ def _drift(frames: Frames, calibration: Calibration, arms: bool = True) -> Drift
         return drift
     green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
     with about("the hr frame"):
-        picture = hr_picture(frames["hr"], calibration.hr.response, calibration.lf.grid)
-    return replace(drift, arms_px=arms_drift(Sighting.of("", green, picture), calibration.alignment))
+        sighting = Sighting.of("", green, calibration.lf, frames["hr"], calibration.hr.response)
+    return replace(drift, arms_px=arms_drift(sighting, calibration.alignment))
 
 
 def _exposure_warnings(frames: Frames) -> list[str]:

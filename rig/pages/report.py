@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from lfrig.calibration.chart_reference import PATCH_NAMES, delta_e
 from lfrig.calibration.procedure import Outcome
-from lfrig.calibration.sighting import pixel_corners
 from lfrig.decode.arrays import Array, linear_to_display
 from lfrig.decode.frame import Frame
 from lfrig.decode.lenslet import LensletCamera
@@ -151,7 +150,7 @@ def _arms(outcome: Outcome) -> list[tuple[str, str]]:
     if outcome.example is None or outcome.alignment is None:
         return []
     view = np.nan_to_num(outcome.example.view, nan=1)
-    hr = outcome.example.hr.as_view(outcome.alignment.alignment.hr_from_view(pixel_corners(view.shape)))
+    hr = outcome.example.seen_by_hr(outcome.alignment.alignment.hr_from_view)
     hr = np.nan_to_num(hr * np.median(view) / np.nanmedian(hr))
     return [
         (f"The central view of {outcome.example.name} (green channel)", picture(view[..., None])),

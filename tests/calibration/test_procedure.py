@@ -9,7 +9,7 @@ from lfrig.calibration.bundle import adjust
 from lfrig.calibration.drift import arms_drift, focus_drift, micro_image_drift
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
 from lfrig.calibration.quality import shake_px
-from lfrig.calibration.sighting import Sighting, green_views, hr_picture
+from lfrig.calibration.sighting import Sighting, green_views
 from lfrig.decode.frame import Frame
 from lfrig.decode.images import read_image
 from lfrig.rig.simulator.targets import board
@@ -111,7 +111,9 @@ def test_a_scene_shows_which_part_moved(calibrated, part):
     sighting = Sighting.of(
         "",
         green_views(shot.read("lf"), calibration.lf),
-        hr_picture(shot.read("hr"), calibration.hr.response, calibration.lf.grid),
+        calibration.lf,
+        shot.read("hr"),
+        calibration.hr.response,
     )
     drift = replace(
         micro_image_drift(shot.read("lf"), calibration.lf),
