@@ -46,7 +46,8 @@ try:
                 page.frame_locator("#latest-preview").get_by_role("heading", name=name).wait_for()
                 page.frame_locator("#latest-preview").get_by_text("View 0.0").wait_for()
                 print(
-                    f"after the download: judged in {judged - downloaded:.1f} s, on screen in {time.time() - downloaded:.1f} s"
+                    "after the download: "
+                    f"judged in {judged - downloaded:.1f} s, on screen in {time.time() - downloaded:.1f} s"
                 )
             elif number % 50 == 3 or number == 23:
                 resident = Path(f"/proc/{server.pid}/status").read_text().split("VmRSS:")[1].split()[0]
@@ -57,7 +58,8 @@ try:
             page.goto(f"{url}#review")
             page.wait_for_function("document.querySelector('#gallery img')?.naturalWidth")
             print(
-                f"a gallery of {page.locator('#gallery .shot').count()} shots opens in {time.perf_counter() - began:.2f} s"
+                f"a gallery of {page.locator('#gallery .shot').count()} shots opens in "
+                f"{time.perf_counter() - began:.2f} s"
             )
 finally:
     server.terminate()

@@ -103,7 +103,7 @@ def build(folder, workspace, counts):
         root = linked_copy(workspace, folder / "work", count).root
         show("calibrate", rig("-C", root, "calibrate"))
         show(f"build-dataset, {count} pairs", rig("-C", root, "build-dataset"))
-        for words in ("build-dataset", "status", "verify"):
+        for words in ("build-dataset", "status"):
             show(f"then {words}", rig("-C", root, words))
         shutil.rmtree(root)
 

@@ -29,11 +29,19 @@ def histogram(frame: Frame, bins: int = 32) -> list[int]:
     return [int(count) for count in np.ceil(100 * counts / counts.max())]
 
 
-def has_lattice(frame: Frame) -> bool:
-    """From the middle of the frame alone, for speed."""
+def has_lattice(frame: Frame, surely: bool = False) -> bool:
+    """From the middle of the frame alone, for speed.
+
+    On a small sensor a checkerboard is a lattice too, and can hide the array's. The array's is far finer, so
+    only a fine lattice is sure.
+    """
     _, height, width = frame.planes.shape
     top, left = (max(n // 2 - 768 // frame.step, 0) for n in (height, width))
-    return find_basis(Frame(frame.planes[:, top : height - top, left : width - left], frame.pattern).grey()) is not None
+    grey = Frame(frame.planes[:, top : height - top, left : width - left], frame.pattern).grey()
+    basis, fine_px = find_basis(grey), max(frame.size) / 20
+    if surely:
+        return basis is not None and bool(np.linalg.norm(basis[:, 0]) < fine_px)
+    return basis is not None or any(find_basis(grey, widest) is not None for widest in (fine_px, fine_px / 3))
 
 
 def shake_px(frame: Frame) -> float:

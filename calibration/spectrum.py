@@ -15,7 +15,7 @@ NO_LATTICE = (
 )
 
 
-def find_basis(grey: Array) -> Array | None:
+def find_basis(grey: Array, widest_px: float = PITCH_RANGE_PX[1]) -> Array | None:
     """(2, 2): the lattice's steps in pixels, as columns 90 or 60 degrees apart, the first nearest to +x.
 
     None if the picture holds no square or hexagonal lattice.
@@ -43,7 +43,7 @@ def find_basis(grey: Array) -> Array | None:
         (y + vertex(log[y - 1, x], log[y + 1, x]) - height // 2) / height,
     ]
     lengths = np.linalg.norm(waves, axis=1)
-    plausible = (lengths > 1 / PITCH_RANGE_PX[1]) & (lengths < 1.2 / PITCH_RANGE_PX[0])
+    plausible = (lengths > 1 / widest_px) & (lengths < 1.2 / PITCH_RANGE_PX[0])
     strength = spectrum[y, x] * plausible
     waves = waves[strength > 0.25 * strength.max(initial=1e-9)]
     waves = waves[np.argsort(np.linalg.norm(waves, axis=1))]

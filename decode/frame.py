@@ -51,9 +51,9 @@ class Frame:
 
     def sample(self, points: Array) -> Array:
         """(...): the mean of the planes, each interpolated bilinearly at sensor points (..., 2)."""
-        rows = points.reshape(-1, *np.atleast_2d(points).shape[-2:])
+        rows = points.reshape(-1, *np.atleast_2d(points).shape[-2:]).astype(np.float32, copy=False)
         samples = [
-            cv2.remap(plane, ((rows - origin) / self.step).astype(np.float32), None, cv2.INTER_LINEAR)
+            cv2.remap(plane, cv2.transform(rows, np.c_[np.eye(2), -origin] / self.step), None, cv2.INTER_LINEAR)
             for plane, origin in zip(self.planes, self.origins, strict=True)
         ]
         return np.asarray(np.mean(samples, 0)).reshape(points.shape[:-1])

@@ -69,7 +69,7 @@ TARGETS = {
         "Focal planes apart",
         "view px",
         0,
-        0.15,
+        0.25,
         "focus the hr arm nearer",
         "focus the hr arm farther",
         f"{DETAIL}, tilted through the focus",

@@ -34,7 +34,7 @@ SWAPPED = "the arms are swapped: the hr file shows micro-images and the lf file 
 
 
 def arms_are_swapped(frames: Frames) -> bool:
-    return not quality.has_lattice(frames["lf"]) and quality.has_lattice(frames["hr"])
+    return not quality.has_lattice(frames["lf"]) and quality.has_lattice(frames["hr"], surely=True)
 
 
 def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequence[str] = ()) -> tuple[Shot, Review]:

@@ -130,7 +130,7 @@ def test_each_knob_moves_its_own_gauge_the_right_way(tmp_path, way):
         "hr_rotation": -0.6,
     }
     readings = []
-    for knobs in [{}, first, {"hr_focus": 0.5, "relay_focus": 0.3}]:
+    for knobs in [{}, first, {"hr_focus": 1, "relay_focus": 0.3}]:
         workspace.configure(
             simulator={
                 "width": 2400,

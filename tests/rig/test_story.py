@@ -14,6 +14,7 @@ import pytest
 from lfrig.calibration.board import Board, find_board
 from lfrig.rig.cameras.connect import SIMULATED_SERIALS
 from lfrig.rig.capture import Session
+from lfrig.rig.review import arms_are_swapped
 from lfrig.rig.simulator.bodies import SimulatedRig
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
@@ -21,7 +22,7 @@ from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
 from lfrig.rig.stored import load_calibration
 from lfrig.rig.workspace import Workspace
-from support import SMALL, field_points, psnr
+from support import SMALL, field_points, psnr, source
 
 MODEL = random_rig(0, SMALL)
 
@@ -231,3 +232,9 @@ def test_the_printed_board_is_true_to_scale(empty, rig, tmp_path):
     rig("-C", empty.root, "targets", "-o", tmp_path / "board.png")
     corners = find_board("", cv2.imread(tmp_path / "board.png", 0).astype(np.float32), Board()).corners
     np.testing.assert_allclose(np.ptp(corners, axis=0) / 300 * 25.4, (6 * 12, 3 * 12), atol=0.1)
+
+
+def test_a_board_on_a_small_sensor_is_not_taken_for_swapped_arms():
+    shot = source(random_rig(0, (660, 440), 7.4), "board", 4)
+    lf, hr = shot.read("lf"), shot.read("hr")
+    assert not arms_are_swapped({"lf": lf, "hr": hr})

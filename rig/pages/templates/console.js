@@ -83,7 +83,7 @@ function galleryCard(shot) {
 }
 
 function showTab() {
-  for (const section of document.querySelectorAll("section")) section.classList.toggle("open", section.id === tab());
+  for (const section of document.querySelectorAll("section")) section.classList.toggle("open", section.dataset.tab === tab());
   for (const link of document.querySelectorAll("nav a")) link.classList.toggle("open", link.hash === `#${tab()}`);
   byId("gallery").replaceChildren(...(tab() === "review" ? stored.shots.toReversed().map(galleryCard) : []));
 }
@@ -137,7 +137,7 @@ function showReadings() {
         { className: `gauge ${g.good ? "ok" : ""}` },
         make("div", {}, g.name),
         make("b", {}, figure(g.value)),
-        make("span", { className: "faint" }, ` ${g.unit} best ${figure(g.best)}`),
+        make("span", { className: "faint" }, g.unit, make("br"), `best ${figure(g.best)}`),
         make("p", {}, g.advice || "good"),
       ),
     ),
