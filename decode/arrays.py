@@ -42,8 +42,14 @@ def linear_to_ycbcr(linear: Array) -> Array:
     return np.asarray(encoded @ mix + YCBCR_BLACK[: len(mix)]).reshape(linear.shape)
 
 
-def ycbcr_to_linear(ycbcr: Array) -> Array:
+def ycbcr_to_linear(ycbcr: Array, ceiling: float = np.inf) -> Array:
+    """A colour that would fall under 0, or over the encoded `ceiling`, gives up chroma and keeps its luma."""
     mix = YCBCR.T if ycbcr.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
-    return srgb_to_linear((ycbcr.reshape(-1, len(mix)) - YCBCR_BLACK[: len(mix)]) @ np.linalg.inv(mix)).reshape(
-        ycbcr.shape
-    )
+    parts = ycbcr.reshape(-1, len(mix)) - YCBCR_BLACK[: len(mix)]
+    encoded = parts @ np.linalg.inv(mix)
+    outside = np.unique(np.flatnonzero((encoded < 0) | (encoded > ceiling)) // len(mix))
+    grey = np.clip(parts[outside, :1] / YCBCR[0].sum(), 0, ceiling)
+    chroma = encoded[outside] - grey
+    room = np.where(chroma < 0, grey, ceiling - grey) / np.maximum(np.abs(chroma), 1e-6)
+    encoded[outside] = grey + chroma * room.min(1, keepdims=True, initial=1)
+    return srgb_to_linear(encoded).reshape(ycbcr.shape)

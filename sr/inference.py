@@ -36,14 +36,14 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
             renderer = ViewRenderer(lf, hr, model)
             yield from (renderer.captured(*place) for place in track(places, "warp", progress))
             return
-        luma = None
+        luma, ceiling = None, _ceiling(lf)
         if model.network.name != "bicubic":
             guide = None if hr is None else linear_to_ycbcr(hr)[:1]
             luma = super_resolve_luma(linear_to_ycbcr(lf.views)[:, :, 0], guide, model, progress).cpu()
         for place in places:
             view = resize(linear_to_ycbcr(lf.views[place]), model.scale)  # chroma is bicubic, as in the papers
             view[0] = view[0] if luma is None else luma[place]
-            yield ycbcr_to_linear(view)
+            yield ycbcr_to_linear(view, ceiling)
 
     rows, columns, height, width, channels = lf.views.shape
     geometry = {key: value for key, value in lf.geometry.items() if key != "intrinsics" and "_from_" not in key}
@@ -63,6 +63,11 @@ def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Pr
         assert hr is not None
         result[1, 1] = _with_hr_where_sharp(result[1, 1], lr[:, 1, 1, None], hr)
     return result
+
+
+def _ceiling(lf: LightField) -> float:
+    """Views from ordinary pictures end at white; a decoded light field has headroom above it."""
+    return 1 if "pupil_steps" not in lf.geometry and lf.views.max() <= 1 else np.inf
 
 
 def _precision(model: Model) -> torch.autocast:
@@ -104,6 +109,7 @@ class ViewRenderer:
     def __init__(self, lf: LightField, hr: Array, model: Model) -> None:
         assert isinstance(model.network, Warp)
         self.lf, self.model, self.network = lf, model, model.network
+        self.ceiling = _ceiling(lf)
         self.places = torch.from_numpy(np.argwhere(lf.valid_views))
         offsets = grid_offsets(*lf.valid_views.shape)
         self.reach = max(float(offsets[tuple(self.places.T)].abs().max()), 1e-6)
@@ -146,7 +152,7 @@ class ViewRenderer:
 
     def _rendered(self, view: Tensor, offset: Tensor) -> Array:
         with _precision(self.model):
-            return ycbcr_to_linear(self.network.render(self.geometry, view, offset[None])[0])
+            return ycbcr_to_linear(self.network.render(self.geometry, view, offset[None])[0], self.ceiling)
 
     def _view(self, row: int, column: int) -> Tensor:
         view = self.lf.denoised(row, column) if self.lf.is_dense else self.lf.views[row, column]

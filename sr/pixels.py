@@ -15,8 +15,8 @@ def linear_to_ycbcr(linear: Array) -> Tensor:
     return torch.from_numpy(arrays.linear_to_ycbcr(linear)).movedim(-1, -3).contiguous()
 
 
-def ycbcr_to_linear(ycbcr: Tensor) -> Array:
-    return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float().cpu().contiguous().numpy())
+def ycbcr_to_linear(ycbcr: Tensor, ceiling: float = torch.inf) -> Array:
+    return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float().cpu().contiguous().numpy(), ceiling)
 
 
 def resize(x: Tensor, factor: float) -> Tensor:

@@ -161,7 +161,10 @@ def test_the_eslf_interleaves_views_and_marks_the_valid_ones(exported, rig, tmp_
     np.testing.assert_allclose(image[5::19, 12::19, 2::-1], truth[5, 12], atol=1e-4)
     assert image[0, 0, 3] == 0 and image[9, 9, 3] == 1
     np.testing.assert_allclose(linear_to_srgb(read_light_field(path, 3, 4)[0].views), truth[5:14:4, 5:14:4], atol=1e-4)
-    assert rig("sr", path, "--model", "bicubic", "-o", tmp_path / "sr.h5", "--json")["shape"][:2] == [3, 3]
+    assert rig("sr", path, "--model", "bicubic", "--views", 3, "-o", tmp_path / "sr.h5", "--json")["shape"][:2] == [
+        3,
+        3,
+    ]
 
 
 def test_the_animation_moves(exported):

@@ -8,7 +8,7 @@ import torch
 from einops import rearrange
 from skimage.metrics import structural_similarity
 
-from lfrig.decode.arrays import linear_to_display, linear_to_ycbcr
+from lfrig.decode.arrays import linear_to_display, linear_to_ycbcr, ycbcr_to_linear
 from lfrig.decode.errors import RigError
 from lfrig.decode.images import encode_png
 from lfrig.decode.layouts import read_light_field, write_light_field
@@ -212,3 +212,11 @@ def test_cuda_agrees_with_the_cpu(view, name, side):
         for device in ("cpu", "cuda")
     ]
     assert decibels(*results) > 48
+
+
+def test_a_colour_outside_the_gamut_keeps_its_luma():
+    ycbcr = np.array([[0.12, 0.5, 0.8], [0.85, 0.2, 0.6], [0.5, 0.45, 0.55]], np.float32)
+    linear = ycbcr_to_linear(ycbcr, 1)
+    assert linear.max() <= 1.00001
+    np.testing.assert_allclose(linear_to_ycbcr(linear)[:, 0], ycbcr[:, 0], atol=1e-5)
+    np.testing.assert_allclose(linear_to_ycbcr(linear)[2], ycbcr[2], atol=1e-5)
