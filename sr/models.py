@@ -12,12 +12,13 @@ from torch import Tensor
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.files import atomic, require_format
+from lfrig.sr.migration import from_format_1
 from lfrig.sr.networks.base import Bicubic, Network
 from lfrig.sr.networks.hlfssr import HLFSSR
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.networks.warp import Warp
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED = Path(__file__).resolve().parent / "weights"
 NETWORKS: dict[str, type[Network]] = {"hlfssr": HLFSSR, "mpvr": MPVR, "warp": Warp}
 MAX_SCALE = 8
@@ -96,6 +97,7 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], description: dict[str,
 def read_weights(path: Path) -> tuple[Network, dict[str, Any]]:
     tensors, description = read_tensors(path)
     try:
+        tensors = from_format_1(tensors) if description["format_version"] == 1 else tensors
         with torch.device("meta"):  # nothing is allocated on the file's word alone
             network = NETWORKS[description["network"]](**description["settings"])
         network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)

@@ -58,8 +58,11 @@ def slopes(x: Tensor) -> Tensor:
 
 
 def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
-    """`image` (B, C, H, W) sampled at each pixel plus `flow` (B, 2, H, W), which is (x, y) in its pixels."""
-    height, width = image.shape[-2:]
+    """`image` (B, C, H, W) sampled at each pixel plus `flow` (B, 2, H, W), which is (x, y) in pixels.
+
+    A coarser flow gives a result of its own size. One of (B, 2, 1, 1) moves the whole image.
+    """
+    height, width = (flow if flow.shape[-2:] != (1, 1) else image).shape[-2:]
     x = (torch.arange(width, device=image.device) + 0.5 + flow[:, 0].float()) * (2 / width) - 1
     y = ((torch.arange(height, device=image.device) + 0.5)[:, None] + flow[:, 1].float()) * (2 / height) - 1
     grid = torch.stack(torch.broadcast_tensors(x, y), -1)

@@ -6,6 +6,7 @@ x - d * offset in a view.
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from lfrig.sr.pixels import box, resize, slopes, spread, warp
 
@@ -85,6 +86,30 @@ def flow_step(target: Tensor, guess: Tensor, side: int = 5) -> Tensor:
     damping = 0.05 * (xx + yy) + 2e-5
     xx, yy = xx + damping, yy + damping
     return (torch.cat([yy * x - xy * y, xx * y - xy * x], 1) / (xx * yy - xy * xy)).clamp(-0.7, 0.7)
+
+
+def witness(guide: Tensor, views: Tensor, offsets: Tensor, disparity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Predict the views from `guide` (B, 1, 2H, 2W), and bring what they miss back to the centre's frame.
+
+    It returns the misses' mean and their moments in u and v (B, 3, 2H, 2W), the Gauss-Newton steps in disparity
+    over a small and a large window (B, 2, H, W), and the misses' mean size (B, 1, H, W).
+    """
+    count, offset = views.shape[1], offsets.flatten(0, 1)
+    each, step = disparity.repeat_interleave(count, 0), offset[..., None, None]
+    flow = spread(seen_from(each, offset) * step, 2) * 2
+    predicted = resize(warp(guide.repeat_interleave(count, 0), flow, "bicubic"), 0.5)
+    miss = views.flatten(0, 1)[:, None] - predicted
+    miss = miss - box(miss, 5)  # the arms may differ in level
+    along = (slopes(predicted) * step).sum(1, keepdim=True)
+
+    terms = warp(torch.cat([miss * along, along**2, miss.abs()], 1), -each * step)
+    push, weight, size = torch.unflatten(terms, 0, (-1, count)).unbind(2)
+    trust = 1 / (1 + (size / (size.mean(1, keepdim=True) + 1e-3)) ** 2)  # a view that cannot see the point counts less
+    sums = torch.stack([(trust * push).mean(1), (trust * weight).mean(1) + 1e-5], 1)
+    steps = torch.cat([torch.div(*box(sums, side).chunk(2, 1)) for side in (3, 7)], 1).clamp(-PLANE_PX, PLANE_PX)
+    fine = warp(resize(miss, 2), spread(-each * step, 2) * 2).reshape(-1, count, *guide.shape[-2:])
+    moments = torch.einsum("bnhw,bnk->bkhw", fine, F.pad(offsets, (1, 0), value=1)) / count
+    return moments, steps, size.mean(1, keepdim=True)
 
 
 @torch.no_grad()

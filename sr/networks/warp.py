@@ -14,11 +14,11 @@ from torch.nn import functional as F
 from lfrig.decode.progress import Progress, quiet, track
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import act, channels_last, conv
-from lfrig.sr.pixels import box, grid_offsets, resize, spread, warp
-from lfrig.sr.stereo import estimate_disparity, flow_step, mismatch, seen_from
+from lfrig.sr.pixels import box, grid_offsets, resize, slopes, spread, warp
+from lfrig.sr.stereo import estimate_disparity, flow_step, mismatch, seen_from, witness
 
 CONTEXT = 6
-MOST_STEREO_VIEWS = 16
+MOST_STEREO_VIEWS, MOST_WITNESSES = 16, 8
 
 
 class Residual(nn.Module):
@@ -58,6 +58,10 @@ class Geometry:
     """(B, 1, 2H, 2W)."""
     disparity: Tensor
     context: Tensor
+    layers: Tensor
+    """(B, 2, 2H, 2W): how two surfaces depart from `disparity`, where an edge runs through a view's pixel."""
+    unaliased: Tensor
+    """(B, 1, 4H, 4W): what lies between the guide's pixels, beyond what interpolation gives."""
 
     def repeated(self, count: int) -> "Geometry":
         return Geometry(*(getattr(self, part.name).repeat_interleave(count, 0) for part in fields(self)))
@@ -71,12 +75,18 @@ class Warp(Network):
         c = channels
         self.centre = nn.Sequential(conv(16, c, bias=True), Residual(c), Residual(c, 2), Residual(c, 4))
         self.centre_out = _head(c, 4 + CONTEXT)
+        self.review = nn.Sequential(conv(c + 11, c, bias=True), Residual(c), Residual(c, 2))
+        self.review_out = _head(c, 3 + CONTEXT)
+        self.lift = conv(c, 4 * 4)
+        self.fine = nn.Sequential(conv(4 + 5, c // 2, bias=True), Residual(c // 2), Residual(c // 2))
+        self.fine_out = _head(c // 2, 2 + 4)
         self.align = nn.Sequential(
             conv(CONTEXT + 20, c, bias=True), *(Residual(c, 1 + n % 2) for n in range(blocks - 1))
         )
         self.shifts = _head(c, 2 * 4 + 1)
-        self.fuse = nn.Sequential(conv(c + 2 * 4 + 2, c, bias=True), *(Residual(c) for _ in range(blocks)))
+        self.fuse = nn.Sequential(conv(c + 2 * 4 + 2 + 4, c, bias=True), *(Residual(c) for _ in range(blocks)))
         self.blend = _head(c, 3 * 4 + 1)
+        self.polish, self.polish_out = conv(c + 4 + 1, c, bias=True), _head(c, 4)
 
     @property
     def scales(self) -> tuple[int, ...]:
@@ -125,10 +135,33 @@ class Warp(Network):
             guide = resize(hr[:, :1], 2 / scale)
             disagreement = _soft(centre - resize(hr[:, :1], 1 / scale), 60)
             detail = _soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
-        x = self.centre_out(self.centre(_join(*costs, _soft(options[:, 1:] - found, 3), detail, disagreement))).float()
+        features = self.centre(_join(*costs, _soft(options[:, 1:] - found, 3), detail, disagreement))
+        x = self.centre_out(features).float()
         choice = (x[:, :4] * 4 + x.new_tensor([2, 0, 0, 0])[:, None, None]).softmax(1)
-        disparity = (choice * options).sum(1, keepdim=True)
-        return Geometry(hr, guide, disparity, torch.cat([x[:, 4:] * 4, disagreement], 1))
+        disparity, context = (choice * options).sum(1, keepdim=True), x[:, 4:]
+
+        return self._reviewed(hr, guide, views, offsets, features, disparity, context, disagreement)
+
+    def _reviewed(
+        self, hr: Tensor, guide: Tensor, views: Tensor, offsets: Tensor, features: Tensor, disparity: Tensor,
+        context: Tensor, disagreement: Tensor,
+    ) -> Geometry:  # fmt: skip
+        """A second look. Aliasing biases the matching of views with each other, but not with the HR image."""
+        with torch.no_grad(), torch.autocast(hr.device.type, enabled=False):
+            every = -(-views.shape[1] // MOST_WITNESSES)
+            moments, steps, unexplained = witness(guide, views[:, ::every], offsets[:, ::every], disparity)
+            push = (moments[:, 1:] * slopes(guide)).sum(1, keepdim=True)
+            evidence = _join(
+                _soft(steps, 20), _soft(unexplained, 100), _soft(F.avg_pool2d(moments, 2), 150),
+                _soft(F.pixel_unshuffle(push, 2), 3000), _soft(disparity - box(disparity, 3), 10),
+            )  # fmt: skip
+            close = _join(_soft(guide - box(guide, 3), 12), _soft(moments, 150), _soft(push, 3000))
+        features = self.review(_join(features, evidence))
+        x = self.review_out(features).float()
+        disparity = disparity + (steps * x[:, :2] * 4).sum(1, keepdim=True) + x[:, 2:3] / 2
+        fine = self.fine_out(self.fine(_join(F.pixel_shuffle(self.lift(features), 2), close))).float()
+        context = torch.cat([(context + x[:, 3:]) * 4, disagreement], 1)
+        return Geometry(hr, guide, disparity, context, fine[:, :2], F.pixel_shuffle(fine[:, 2:], 2) / 8)
 
     def render(self, geometry: Geometry, view: Tensor, offset: Tensor) -> Tensor:
         """The captured `view` (B, C, H, W) at `offset` (B, 2), at the HR image's resolution."""
@@ -157,19 +190,28 @@ class Warp(Network):
         # Two guesses at each pixel's source: at an edge, one can follow the near side and one the far.
         shifts = self.shifts(x).float()
         shared = spread(flow + nudge * (0.5 + shifts[:, 8:]), 2)
-        guesses = F.pixel_shuffle(shifts[:, :8], 2) + spread(bounds, 2) * 0.25
+        guesses = (
+            F.pixel_shuffle(shifts[:, :8], 2) + spread(bounds, 2) * 0.25 + warp(geometry.layers, shared.detach() * 2)
+        )
         flows = [spread(shared + guess * step, scale / 2) * scale for guess in guesses.split(1, 1)]
         warped = torch.cat([warp(geometry.hr[:, :1], flow, "bicubic") for flow in flows], 1)
+        if scale == 2:  # at larger scales the HR image is itself finer than the guide
+            warped = warped + torch.cat([warp(geometry.unaliased, flow.detach()) for flow in flows], 1)
         lows = resize(warped, 1 / scale)
         details = warped - resize(lows, scale)
 
-        x = self.fuse(_join(x, _soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20), _soft(luma - lows, 60)))
+        phase = flow.detach() * (2 * torch.pi * scale)  # interpolation is exact at whole pixels, and worst between
+        seen = _soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20)
+        x = self.fuse(_join(x, seen, _soft(luma - lows, 60), phase.sin(), phase.cos()))
         blend = self.blend(x).float()
         fine = F.pixel_shuffle(blend[:, :12], 2)
         weights = spread(fine[:, :2] + 0.45, scale / 2)
         # The HR image is far less noisy than a view, so where they agree it lends its coarse band too.
         coarse = luma + blend[:, 12:] * (lows.mean(1, keepdim=True) - luma)
         out = resize(coarse, scale) + (weights * details).sum(1, keepdim=True) + resize(fine[:, 2:] / 16, scale / 2)
+        added = F.pixel_unshuffle(resize(out, 2 / scale) - resize(luma, 2), 2)
+        x = self.polish(_join(x, _soft(added, 20), _soft(luma - resize(out, 1 / scale), 100)))
+        out = out + resize(F.pixel_shuffle(self.polish_out(act(x)).float(), 2) / 16, scale / 2)
         if view.shape[1] == 1:
             return out
         chroma = warp(geometry.hr[:, 1:], (flows[0] + flows[1]) / 2)

@@ -17,7 +17,7 @@ FOCUS_MM, DEPTH_MM = 1000.0, 220.0
 
 
 def texture_bank(folder: Path | None) -> list[Array]:
-    """The photographs under `folder`, and a third as many made-up prints."""
+    """The photographs under `folder`, and half as many made-up prints."""
     paths = (
         sorted(p for p in folder.rglob("*") if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != ".")
         if folder
@@ -26,9 +26,10 @@ def texture_bank(folder: Path | None) -> list[Array]:
     if folder and not paths:
         raise RigError(f"{folder}: holds no pictures. Name a folder of photographs for --textures.")
     rng = np.random.default_rng(0)
-    made = [
-        prints.poster(rng, 90, 90) if n % 3 else prints.wood(rng, 120, 120) for n in range(max(len(paths) // 3, 12))
+    kinds = [lambda: prints.confetti(rng), lambda: prints.poster(rng, 90, 90)] * 2 + [
+        lambda: prints.wood(rng, 120, 120)
     ]
+    made = [kinds[n % len(kinds)]() for n in range(max(len(paths) // 2, 12))]
     return [display_to_linear(read_image(path)) * np.ones(3, np.float32) for path in paths] + made
 
 
@@ -40,7 +41,7 @@ def clutter(
 
     def texture(width_mm: float, height_mm: float) -> Array:
         picture = np.rot90(bank[int(rng.integers(len(bank)))], int(rng.integers(4)))
-        density = scale * np.exp(rng.uniform(-0.2, 1.1))
+        density = scale * np.exp(rng.uniform(-0.2, 1.3))
         width, height = np.clip(np.array([width_mm, height_mm]) * density, 2, picture.shape[1::-1]).astype(int)
         x, y = rng.integers(picture.shape[1] - width + 1), rng.integers(picture.shape[0] - height + 1)
         contrast = min(rng.uniform(0.1, 1.8), 1)

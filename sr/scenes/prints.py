@@ -144,3 +144,16 @@ def _ornament(rng: np.random.Generator, panel: Array) -> None:
             spot = (rng.uniform(size=2) * (width, height)).astype(int)
             cv2.circle(drawn, spot, int(6 / rng.uniform(0.12, 1)), paint(rng), -1, cv2.LINE_AA)
     panel[:] = drawn
+
+
+def confetti(rng: np.random.Generator, side_px: int = 384) -> Array:
+    """Small sharp-edged flakes and hatching, as on cloth or wallpaper: finer than photographs, so that it aliases."""
+    shades = rng.uniform(0, 1, (int(rng.integers(2, 7)), 3)) ** 1.5 * 255
+    sheet = np.full((2 * side_px, 2 * side_px, 3), shades[0], np.uint8)
+    reach, slant = np.exp(rng.uniform(np.log(4), np.log(24))), rng.uniform(0, 180)
+    for _ in range(int(rng.uniform(0.05, 0.6) * sheet.size / 3 / reach**2)):
+        place, axes = rng.integers(2 * side_px, size=2), reach * rng.exponential((1, 0.3)) + 1
+        angle = slant if rng.uniform() < 0.4 else rng.uniform(0, 180)
+        shade = shades[rng.integers(len(shades))] * rng.uniform(0.8, 1)
+        cv2.ellipse(sheet, place.tolist(), axes.astype(int).tolist(), angle, 0, 360, shade.tolist(), -1)
+    return np.asarray(cv2.resize(sheet, (side_px, side_px), interpolation=cv2.INTER_AREA) / np.float32(255))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
@@ -13,8 +14,9 @@ from lfrig.sr.networks.warp import Warp
 from lfrig.sr.stereo import carried_detail
 from lfrig.sr.training.samples import Sample, one_size_down
 
-WARP_TARGETS = 4  # a sample's views share most of what they can teach
+WARP_TARGETS = 3  # a sample's views share most of what they can teach
 ANCHOR_WEIGHT = 4.0
+RIM_WEIGHT = 0.15  # a patch's rim shows what the centre view does not; in a whole picture that is rare
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequ
             epi = epi_gradient_loss(result, batch.truth) if "epi-loss" not in without else 0
             return torch.as_tensor(error.abs().mean() + epi)
     # The mean of log MSE is the mean PSNR, which is what is scored. The floor keeps blank patches from ruling.
-    return torch.log(error.square().flatten(1).mean(1) + 2e-5).mean()
+    rim = error.shape[-1] // 16
+    weights = F.pad(error.new_ones([side - 2 * rim for side in error.shape[-2:]]), (rim,) * 4, value=RIM_WEIGHT)
+    return torch.log((error.square() * weights).flatten(1).mean(1) + 2e-5).mean()
 
 
 def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]) -> list[Stage]:

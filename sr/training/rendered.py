@@ -32,7 +32,7 @@ class RenderedScenes:
             if like_rig
             else rng.uniform(0.3, 3.2) * (1 if self.free_views else 2 / scale * (self.views // 2) ** 0.5)
         )
-        rays = 2 * scale if scale == 2 else scale * 3 // 2
+        rays = max(6, scale * 3 // 2)
         renderer = Renderer(*clutter(rng, self.bank, side, scale, parallax_px), rays)
         offsets = grid_offsets(self.views, self.views).numpy()
         if self.free_views and rng.uniform() < 0.4:
@@ -63,7 +63,7 @@ class RenderedScenes:
 
         grid = (self.views, self.views)
         if not like_rig:
-            softness = rng.uniform(0.01, 0.45) * rays / scale
+            softness = (0.01 + 0.45 * rng.uniform() ** 1.5) * rays / scale
             truth = luma(np.stack([_blurred(view, softness) for view in light]), scale, 0.012 * rng.uniform() ** 2)
             sample = reduced(truth.unflatten(0, grid), scale)
         else:

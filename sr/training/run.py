@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lfrig.decode.errors import RigError
+from lfrig.sr.migration import from_format_1
 from lfrig.sr.models import read_tensors, write_tensors
 from lfrig.sr.training.settings import Settings
 
@@ -46,16 +47,21 @@ class Run:
         def under(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
+        state = State(**description["state"])
+        if description["format_version"] == 1:  # its optimiser and validation samples were others; go on from its best
+            self.modules.load_state_dict(
+                {name: tensor for name, tensor in under("now.").items() if not name.startswith("network.")}
+                | {f"network.{name}": tensor for name, tensor in from_format_1(under("best.")).items()}
+            )
+            return State(state.step, state.seconds), {}
         self.modules.load_state_dict(under("now."))
         for k, parameter in enumerate(self.modules.parameters()):
-            for name, moment in under(f"adam.{k}.").items():
-                # The fused optimiser wants each moment laid out like its parameter.
-                like = torch.empty_like(parameter) if moment.ndim else parameter.new_empty(())
-                self.optimiser.state[parameter][name] = like.copy_(moment)
-        return State(**description["state"]), under("best.")
+            for name, moment in under(f"optimiser.{k}.").items():
+                self.optimiser.state[parameter][name] = moment.to(parameter.device if moment.ndim else "cpu", copy=True)
+        return state, under("best.")
 
     def save(self, state: State, best: dict[str, Tensor]) -> None:
         groups = {"now": self.modules.state_dict(), "best": best}
-        groups |= {f"adam.{k}": moments for k, moments in self.optimiser.state_dict()["state"].items()}
+        groups |= {f"optimiser.{k}": moments for k, moments in self.optimiser.state_dict()["state"].items()}
         tensors = {f"{prefix}.{name}": tensor for prefix, group in groups.items() for name, tensor in group.items()}
         write_tensors(self.path, tensors, {"settings": self.identity, "state": asdict(state)})

@@ -16,11 +16,12 @@ from lfrig.sr.models import choose_device, placed, write_weights
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.warp import Warp
 from lfrig.sr.training.curves import write_curves
-from lfrig.sr.training.plan import Batches, make_plan
+from lfrig.sr.training.plan import MOST_WORKERS, Batches, make_plan
 from lfrig.sr.training.recipes import stages_for
 from lfrig.sr.training.run import Run
 from lfrig.sr.training.samples import Sample, one_size_down
 from lfrig.sr.training.settings import Settings
+from lfrig.sr.training.soap import Soap
 
 VALIDATIONS = 12
 SAVE_EVERY_S = 30
@@ -60,9 +61,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     network = placed(plan.network, device).train()
     stages = stages_for(plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without)
     modules = nn.ModuleDict({stage.name: stage.module for stage in stages}).to(device)
-    optimiser = torch.optim.Adam(
-        modules.parameters(), betas=(0.9, 0.999 if settings.papers_schedule else 0.99), fused=True
-    )
+    optimiser = (torch.optim.Adam if settings.papers_schedule else Soap)(modules.parameters())
     validation = [sample.to(device) for sample in plan.validation(settings.patch)]
     # A lab's own score can rise while real detail is lost, so rendered truth has a veto over it.
     guard = [sample.to(device) for sample in plan.guard(settings.patch)]
@@ -95,7 +94,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     workers = (
         settings.workers
         if settings.workers is not None
-        else min((os.cpu_count() or 1) - 1, 12) * (device.type == "cuda")
+        else min((os.cpu_count() or 1) - 1, MOST_WORKERS) * (device.type == "cuda")
     )
     batches = iter(
         DataLoader(Batches(plan, settings, state.step), None, num_workers=workers, pin_memory=device.type == "cuda")
@@ -136,7 +135,6 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     progress("Training network", 1000, 1000)
 
     network.load_state_dict(best)
-    scored = {entry["step"]: entry for entry in state.log if judged_by in entry}
     card = {
         "command": command,
         "data": "rendered scenes" if not settings.data else ", ".join(path.name for path in settings.data),
@@ -151,7 +149,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
             else f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
         ),
         "started_from": plan.started_from,
-        "validation": {"score": judged_by, "start": scored[0][judged_by], "kept": state.best_score},
+        "validation": {"score": judged_by, "start": state.log[0][judged_by], "kept": state.best_score},
     }
     if leader:
         write_weights(settings.out, network, card)

@@ -1,0 +1,51 @@
+"""SOAP (Vyas et al. 2024): Adam in the eigenbasis of each layer's gradients.
+
+Neighbouring pixels and views are nearly alike, so what a layer must learn lies in directions that plain Adam
+hardly moves along.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+MOMENTUM, MEMORY = 0.95, 0.99
+REFRESH_EVERY = 40  # steps between eigendecompositions
+
+
+class Soap(torch.optim.Optimizer):
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        super().__init__(parameters, {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for parameter in group["params"]:
+            if parameter.grad is not None:
+                direction = _direction(parameter.grad.reshape(len(parameter), -1), self.state[parameter])
+                parameter.sub_(direction.reshape(parameter.shape), alpha=group["lr"])
+
+
+def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
+    """The update for a gradient (outputs, inputs)."""
+    if not state:
+        state |= {"steps": torch.zeros(()), "mean": torch.zeros_like(gradient), "power": torch.zeros_like(gradient)}
+        for side, size in zip(("left", "right"), gradient.shape, strict=True):
+            state |= {side: torch.eye(size, device=gradient.device), f"{side}_scatter": gradient.new_zeros(size, size)}
+    steps, left, right = int(state["steps"].add_(1)), state["left"], state["right"]
+    state["mean"].lerp_(gradient, 1 - MOMENTUM)
+    state["power"].lerp_((left.T @ gradient @ right).square_(), 1 - MEMORY)
+    turned = (left.T @ state["mean"] @ right) / (state["power"] / (1 - MEMORY**steps)).sqrt_().add_(1e-8)
+    direction: Tensor = left @ turned @ right.T / (1 - MOMENTUM**steps)
+
+    state["left_scatter"].addmm_(gradient, gradient.T, beta=MEMORY)
+    state["right_scatter"].addmm_(gradient.T, gradient, beta=MEMORY)
+    if steps % REFRESH_EVERY == 10:
+        for side in ("left", "right"):
+            scatter = state[f"{side}_scatter"]
+            # A ridge keeps the solver away from the exact zeros of unused channels.
+            ridge = torch.eye(len(scatter), device=scatter.device) * 1e-7
+            state[side] = torch.linalg.eigh(scatter / (scatter.trace() + 1e-30) + ridge).eigenvectors.contiguous()
+        state["power"] = (state["left"].T @ left).square() @ state["power"] @ (right.T @ state["right"]).square()
+    return direction
