@@ -41,8 +41,7 @@ def measure(seed, scenes):
     depths = {
         z: np.median(
             depth_mm(
-                model.values,
-                estimate_depth(decode_views(frame_of(rig, "lf", textured_plane(z)), camera)).disparity,
+                model.values, estimate_depth(decode_views(frame_of(rig, "lf", textured_plane(z)), camera)).disparity
             )
         )
         for z in model.depth_range_mm

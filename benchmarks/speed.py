@@ -32,9 +32,7 @@ def linked_copy(workspace, root, scenes=None):
     """A fresh workspace whose raws are hard links; its scenes repeat the rendered ones up to that number."""
     shutil.rmtree(root, ignore_errors=True)
     shutil.copytree(
-        workspace.root,
-        root,
-        copy_function=lambda a, b: (os.link if a.endswith(".dng") else shutil.copy)(a, b),
+        workspace.root, root, copy_function=lambda a, b: (os.link if a.endswith(".dng") else shutil.copy)(a, b)
     )
     copy, originals = Workspace(root), [shot for shot in workspace.shots() if shot.kind == "scene"]
     for n in range(len(originals), scenes or 0):
@@ -85,10 +83,7 @@ def commands(folder, size):
             for layout in ("mat", "basiclfsr", "hci", "eslf", "gif")
         ),
     ]:
-        show(
-            " ".join(word.name if isinstance(word, Path) else str(word) for word in words),
-            rig("-C", root, *words),
-        )
+        show(" ".join(word.name if isinstance(word, Path) else str(word) for word in words), rig("-C", root, *words))
     patches = (
         f"from lfrig.sr.patches import Patches; p = Patches({str(root / 'dataset')!r}, None); "
         "[p[n % len(p)] for n in range(1000)]"

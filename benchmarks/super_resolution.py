@@ -52,11 +52,7 @@ def on_the_rig(models):
                     bicubic = super_resolve(pair.lf.select(3, STRIDE), None, load_model("bicubic", scale)).views
                     for place in [(0, 0), (0, 1), (1, 2), (2, 0)]:
                         truth = true_view(
-                            rig,
-                            scene,
-                            view_steps(3, STRIDE)[place],
-                            field_points(rig, calibration.lf, scale),
-                            scale,
+                            rig, scene, view_steps(3, STRIDE)[place], field_points(rig, calibration.lf, scale), scale
                         )
                         truth = linear_to_ycbcr(truth * np.float32(bicubic[place].mean() / truth.mean()))[..., 0]
                         errors = [

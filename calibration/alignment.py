@@ -77,8 +77,7 @@ def align(sightings: Sequence[Sighting], boards: Sequence[BoardView], guess: Arr
             # A distortion field is only as good as its reach: it must not be stretched over unseen corners.
             reach = (np.ptp(rows[:, :2], axis=0) / sightings[0].view.shape[::-1]).min()
             fit = fitted(
-                (1, 2, 3, 5) if reach > 0.85 else (1, 2, 3) if reach > 0.45 else (1,),
-                negligible=0.001 * px_per_view,
+                (1, 2, 3, 5) if reach > 0.85 else (1, 2, 3) if reach > 0.45 else (1,), negligible=0.001 * px_per_view
             )
             errors = fit.errors @ np.linalg.inv(affine[:2, :2]).T
             misses = {name: float(np.median(np.linalg.norm(errors[shot == name], axis=1))) for name in scatter}

@@ -131,11 +131,7 @@ def _climb(start: int, stop: int, images: Array, sigma: float, points: Array) ->
                     for axis in range(2):
                         t = ((top if axis else left) + n - point[axis]) / sigma
                         bell = np.exp(-t * t / 2)
-                        taps[axis, 0, n], taps[axis, 1, n], taps[axis, 2, n] = (
-                            bell,
-                            t * bell,
-                            (t * t - 1) * bell,
-                        )
+                        taps[axis, 0, n], taps[axis, 1, n], taps[axis, 2, n] = (bell, t * bell, (t * t - 1) * bell)
                 level = images[k, top + reach, left + reach]  # the taps do not quite sum to zero
                 gx = gy = xx = xy = yy = 0.0
                 for j in range(2 * reach + 1):
@@ -145,11 +141,7 @@ def _climb(start: int, stop: int, images: Array, sigma: float, points: Array) ->
                         flat += taps[0, 0, i] * value
                         slope += taps[0, 1, i] * value
                         curve += taps[0, 2, i] * value
-                    gx, xx, xy = (
-                        gx + taps[1, 0, j] * slope,
-                        xx + taps[1, 0, j] * curve,
-                        xy + taps[1, 1, j] * slope,
-                    )
+                    gx, xx, xy = (gx + taps[1, 0, j] * slope, xx + taps[1, 0, j] * curve, xy + taps[1, 1, j] * slope)
                     gy, yy = gy + taps[1, 1, j] * flat, yy + taps[1, 2, j] * flat
                 determinant = xx * yy - xy * xy
                 if determinant > -1e-20:

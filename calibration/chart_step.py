@@ -7,14 +7,7 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.chart import PATCH_GRID, Chart, find_chart
-from lfrig.calibration.chart_reference import (
-    COLUMNS,
-    PATCH_NAMES,
-    ROWS,
-    SPYDERCHECKR_LAB,
-    delta_e,
-    lab_to_linear,
-)
+from lfrig.calibration.chart_reference import COLUMNS, PATCH_NAMES, ROWS, SPYDERCHECKR_LAB, delta_e, lab_to_linear
 from lfrig.calibration.colour import ColourFit, Method, fit_colour, patch_colours, unusable_patches
 from lfrig.calibration.sighting import hr_picture, inner_view
 from lfrig.decode.arrays import Array

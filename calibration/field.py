@@ -45,10 +45,7 @@ def cropped_to(grid: ViewGrid, usable: Array) -> ViewGrid:
         areas = heights * (rights - lefts)
         x = int(np.argmax(areas))
         if areas[x] > area:
-            area, box = (
-                areas[x],
-                (int(lefts[x]), int(y + 1 - heights[x]), int(rights[x] - lefts[x]), int(heights[x])),
-            )
+            area, box = (areas[x], (int(lefts[x]), int(y + 1 - heights[x]), int(rights[x] - lefts[x]), int(heights[x])))
     if min(box[2:]) < SMALLEST_VIEW_PX:
         raise RigError("leaves almost no usable field. Light the whole array, and centre both arms on it.")
     return grid.cropped(*box)

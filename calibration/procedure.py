@@ -147,10 +147,7 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
 
     try:
         fit = align(
-            sightings,
-            boards,
-            _first_guess(outcome, sightings, boards, inputs.earlier),
-            calibration.lf.pupil_steps,
+            sightings, boards, _first_guess(outcome, sightings, boards, inputs.earlier), calibration.lf.pupil_steps
         )
     except RigError as error:
         if calibration.missing == ["alignment"]:
@@ -171,8 +168,7 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
     if inputs.boards:
         try:
             bundle = adjust(
-                [_moved(board, common.view_from(grid)[:2, 2]) for board in fit.boards],
-                (common.width, common.height),
+                [_moved(board, common.view_from(grid)[:2, 2]) for board in fit.boards], (common.width, common.height)
             )
         except RigError as error:
             warnings.append(str(error))

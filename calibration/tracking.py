@@ -98,12 +98,7 @@ def track_fine(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> Tr
     sound = np.isfinite(view + seen)
     mean = np.nan_to_num(view + seen * (view[sound].sum() / max(seen[sound].sum(), 1e-9))) / 2
     slope = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
-    terms = [
-        view,
-        -cv2.filter2D(mean, -1, slope),
-        -cv2.filter2D(mean, -1, slope.T),
-        cv2.Laplacian(mean, -1) / 2,
-    ]
+    terms = [view, -cv2.filter2D(mean, -1, slope), -cv2.filter2D(mean, -1, slope.T), cv2.Laplacian(mean, -1) / 2]
     design = np.stack([*map(windows, terms), windows(np.ones_like(view))], -1)
     target = windows(seen)
     solution = (np.linalg.pinv(design) @ target[..., None])[..., 0]

@@ -1,11 +1,14 @@
 """The array type and the colour arithmetic that every part shares."""
 
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Pixels = TypeVar("Pixels")
+"""An array of the library `xp`: NumPy, or torch, so that a GPU converts its own pictures."""
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
 # ITU-R BT.601, studio range, as in MATLAB's rgb2ycbcr and so in the papers.
@@ -18,15 +21,19 @@ def luminance(image: Array) -> Array:
     return image[..., 0] if image.shape[-1] == 1 else image @ LUMINANCE
 
 
-def linear_to_srgb(linear: Array) -> Array:
+def linear_to_srgb(linear: Pixels, xp: ModuleType = np) -> Pixels:
     """IEC 61966-2-1. The curve carries on above 1, so that highlights survive a round trip."""
-    linear = np.maximum(linear, 0)
-    return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+    curve = 1.055 * _power(xp.clip(linear, 0.0031308, None), 1 / 2.4, xp) - 0.055
+    return cast(Pixels, xp.minimum(12.92 * xp.clip(linear, 0, None), curve))
 
 
-def srgb_to_linear(encoded: Array) -> Array:
-    encoded = np.maximum(encoded, 0)
-    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+def srgb_to_linear(encoded: Pixels, xp: ModuleType = np) -> Pixels:
+    curve = _power(xp.clip(encoded, 0.04045, None) / 1.055 + 0.055 / 1.055, 2.4, xp)
+    return cast(Pixels, xp.where(xp.less(encoded, 0.04045), xp.clip(encoded, 0, None) / 12.92, curve))
+
+
+def _power(base: Any, exponent: float, xp: ModuleType) -> Any:
+    return xp.exp(xp.log(base) * exponent)  # these two are vectorised, and the power is not
 
 
 def linear_to_display(linear: Array, bits: int = 8) -> Array:
@@ -35,21 +42,26 @@ def linear_to_display(linear: Array, bits: int = 8) -> Array:
     return np.asarray(encoded * (2**bits - 1) + 0.5).astype(f"uint{bits}")
 
 
-def linear_to_ycbcr(linear: Array) -> Array:
+def linear_to_ycbcr(linear: Pixels, xp: ModuleType = np) -> Pixels:
     """(..., C) float32, where C is 3, or 1 for luma alone."""
-    mix = YCBCR.T if linear.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
-    encoded = linear_to_srgb(linear).astype(np.float32, copy=False).reshape(-1, len(mix))
-    return np.asarray(encoded @ mix + YCBCR_BLACK[: len(mix)]).reshape(linear.shape)
+    encoded: Any = linear_to_srgb(linear, xp)
+    mix, black = _coding(encoded, xp)
+    return cast(Pixels, (encoded.reshape(-1, len(mix)) @ mix + black).reshape(encoded.shape))
 
 
-def ycbcr_to_linear(ycbcr: Array, ceiling: float = np.inf) -> Array:
+def ycbcr_to_linear(ycbcr: Pixels, ceiling: float = np.inf, xp: ModuleType = np) -> Pixels:
     """A colour that would fall under 0, or over the encoded `ceiling`, gives up chroma and keeps its luma."""
-    mix = YCBCR.T if ycbcr.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
-    parts = ycbcr.reshape(-1, len(mix)) - YCBCR_BLACK[: len(mix)]
-    encoded = parts @ np.linalg.inv(mix)
-    outside = np.unique(np.flatnonzero((encoded < 0) | (encoded > ceiling)) // len(mix))
-    grey = np.clip(parts[outside, :1] / YCBCR[0].sum(), 0, ceiling)
-    chroma = encoded[outside] - grey
-    room = np.where(chroma < 0, grey, ceiling - grey) / np.maximum(np.abs(chroma), 1e-6)
-    encoded[outside] = grey + chroma * room.min(1, keepdims=True, initial=1)
-    return srgb_to_linear(encoded).reshape(ycbcr.shape)
+    given: Any = ycbcr
+    mix, black = _coding(given, xp)
+    parts = xp.moveaxis(given, -1, 0).reshape(len(mix), -1) - black[:, None]
+    grey = xp.clip(parts[0] / float(YCBCR[0].sum()), 0, ceiling)
+    chroma = xp.linalg.inv(mix).T[:, 1:] @ parts[1:]
+    under, over = (xp.clip(xp.amax(side, 0), 1e-6, None) for side in (-chroma, chroma))
+    share = xp.clip(xp.minimum(grey / under, (ceiling - grey) / over), None, 1)
+    return cast(Pixels, xp.stack(list(srgb_to_linear(grey + chroma * share, xp)), -1).reshape(given.shape))
+
+
+def _coding(pixels: Any, xp: ModuleType) -> tuple[Any, Any]:
+    """The (C, C) matrix from encoded RGB to YCbCr, and the (C,) offset, where those pixels are."""
+    mix = YCBCR.T if pixels.shape[-1] == 3 else YCBCR[:1].sum(1, keepdims=True)
+    return xp.asarray(mix, device=pixels.device), xp.asarray(YCBCR_BLACK[: len(mix)], device=pixels.device)

@@ -15,13 +15,7 @@ Values = Mapping[str, float]
 def pinhole(focal_px: float, centre_px: Array) -> dict[str, float]:
     """A model with no distortion and no parallax."""
     zeros = dict.fromkeys(["radial_1", "radial_2", "aspect", "skew", "baseline_mm"], 0.0)
-    return {
-        "focal_px": focal_px,
-        "centre_x_px": centre_px[0],
-        "centre_y_px": centre_px[1],
-        "focus_mm": 1.0,
-        **zeros,
-    }
+    return {"focal_px": focal_px, "centre_x_px": centre_px[0], "centre_y_px": centre_px[1], "focus_mm": 1.0, **zeros}
 
 
 def project(model: Values, points_mm: Array, steps: Array) -> Array:

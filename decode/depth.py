@@ -56,11 +56,7 @@ def shifted(image: Array, shift: Array) -> Array:
             np.array([((2 - t) * t - 1) * t, (3 * t - 5) * t * t + 2, ((4 - 3 * t) * t + 1) * t, (t - 1) * t * t]) / 2
         )
     moved = cv2.warpAffine(
-        image,
-        np.c_[np.eye(2), -whole],
-        image.shape[1::-1],
-        flags=cv2.INTER_NEAREST,
-        borderMode=cv2.BORDER_REPLICATE,
+        image, np.c_[np.eye(2), -whole], image.shape[1::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
     )
     return np.asarray(cv2.sepFilter2D(moved, -1, *taps, anchor=(1, 1), borderType=cv2.BORDER_REPLICATE)).reshape(
         image.shape

@@ -17,7 +17,10 @@ def local_disparity(lf: LightField, window_px: float = 2.5) -> Array:
     """
     steps = view_steps(len(lf.views), lf.view_step)
     used = lf.valid_views & (np.linalg.norm(steps, axis=-1) <= max(RADIUS_STEPS, lf.view_step))
-    steps, views = steps[used].astype(np.float32), np.sqrt(luminance(lf.views[used]))
+    steps = steps[used].astype(np.float32)
+    views = np.empty((len(steps), *lf.centre.shape[:2]), np.float32)
+    for view, (row, column) in zip(views, np.argwhere(used), strict=True):
+        np.sqrt(luminance(lf.views[row, column]), out=view)
 
     def smooth(image: Array, sigma_px: float) -> Array:
         return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma_px))

@@ -49,7 +49,7 @@ def _mat(path: Path) -> Array:
     if encoded.ndim not in (4, 5):
         raise RigError(f"{path}: its LF has shape {encoded.shape}, not (V, U, H, W, C). Use BasicLFSR's source files.")
     encoded = encoded.reshape(*encoded.shape[:4], -1)[..., :3]
-    return srgb_to_linear(encoded.astype(np.float32) / full_scale(encoded))
+    return np.asarray(srgb_to_linear(encoded.astype(np.float32) / full_scale(encoded)))
 
 
 def _basiclfsr(path: Path, file: h5py.File) -> Array:

@@ -1,6 +1,7 @@
 """One exposure of one sensor, and what calibration knows of that sensor's pixels."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,6 +22,7 @@ class Frame:
     pattern: str
     """Each plane's colour: a Bayer order such as "RGGB", or "RGB", or "Y" for mono."""
     clip_level: float = SATURATED
+    dark_subtracted: bool = False
 
     @property
     def step(self) -> int:
@@ -71,8 +73,14 @@ class Frame:
 
     def reduced(self, size: tuple[int, int]) -> Array:
         """(height, width, C): the whole frame, averaged down, in the camera's own colours."""
-        planes = np.stack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in self.planes])
+        source = self._quarter if 4 * size[0] <= self.planes.shape[2] else self.planes
+        planes = np.stack([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in source])
         return np.stack([planes[self.channels == c].mean(0) for c in np.unique(self.channels)], -1)
+
+    @cached_property
+    def _quarter(self) -> Array:
+        """OpenCV reduces by a whole factor several times as fast, and the thumbnail and the sketch share this."""
+        return np.stack([cv2.resize(p, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) for p in self.planes])
 
     def require_like(self, pattern: str, size: tuple[int, int], other: str) -> None:
         if (self.pattern, self.size) != (pattern, size):
@@ -98,19 +106,16 @@ class Dark:
 
 def without_dark(frame: Frame, dark: Dark | None) -> Frame:
     """Subtract the dark offset, and give each hot pixel the median of its four like-coloured neighbours."""
-    if dark is None:
+    if dark is None or frame.dark_subtracted:
         return frame
-    planes = np.stack(
-        [
-            cv2.addWeighted(p, 1, d, -float(DARK_UNIT), 0, dtype=cv2.CV_32F)
-            for p, d in zip(frame.planes, dark.offset, strict=True)
-        ]
-    )
+    planes = np.empty_like(frame.planes)
+    for plane, offset, light in zip(frame.planes, dark.offset, planes, strict=True):
+        cv2.addWeighted(plane, 1, offset, -float(DARK_UNIT), 0, light, cv2.CV_32F)
     p, y, x = dark.hot.T[..., None]
     rows = np.clip(y + np.array([-1, 1, 0, 0]), 0, planes.shape[1] - 1)
     columns = np.clip(x + np.array([0, 0, -1, 1]), 0, planes.shape[2] - 1)
     planes[p, y, x] = np.median(planes[p, rows, columns], axis=1, keepdims=True)
-    return replace(frame, planes=planes, clip_level=frame.clip_level - dark.pedestal)
+    return replace(frame, planes=planes, clip_level=frame.clip_level - dark.pedestal, dark_subtracted=True)
 
 
 @dataclass(frozen=True)

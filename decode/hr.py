@@ -45,10 +45,7 @@ class HrSampling:
         x, y = np.abs(points[0, -1] - points[0, 0])
         points = np.ascontiguousarray(points.swapaxes(0, 1) if y > x else points, np.float32)
         return cls(
-            points,
-            flat_at(camera.response, points),
-            np.ascontiguousarray(camera.colour, np.float32),
-            bool(y > x),
+            points, flat_at(camera.response, points), np.ascontiguousarray(camera.colour, np.float32), bool(y > x)
         )
 
 

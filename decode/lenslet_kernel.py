@@ -106,15 +106,7 @@ def sample_lenslets(
                     x = half_columns + across[u] + shear * (r - half_rows)
                     c, shift = int(x), np.float32(x - int(x))
                     for s in range(sums):
-                        _blend(
-                            sheared[p, s, r, u],
-                            patch[s, c],
-                            patch[s, c + 1],
-                            patch[s, c + 2],
-                            place_x,
-                            shift,
-                            ZERO,
-                        )
+                        _blend(sheared[p, s, r, u], patch[s, c], patch[s, c + 1], patch[s, c + 2], place_x, shift, ZERO)
 
         for v in range(count):
             for u in range(count):

@@ -15,6 +15,8 @@ INVALID = 1  # too little light reaches this sample to decode it; its value is 0
 CLIPPED = 2  # the sensor was saturated in at least one colour
 OUT_OF_GAMUT = 4  # a channel came out negative in sRGB, and was set to 0
 
+DENOISING_STRIDE = 3  # from this stride on, the views that are kept share no neighbours
+
 
 def view_steps(views: int, stride: int = 1) -> Array:
     """(N, N, 2): each view's (u, v) from the centre, in view steps."""
@@ -70,7 +72,7 @@ class LightField:
         """`select`, with the views that it skips used to lower the noise of those that it keeps."""
         rows, columns = (range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride))
         kept = self.select(views, stride)
-        if not self.is_dense or stride < 3:
+        if not self.is_dense or stride < DENOISING_STRIDE:
             return kept
         return replace(kept, views=np.array([[self.denoised(row, column) for column in columns] for row in rows]))
 

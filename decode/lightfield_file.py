@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -13,7 +15,7 @@ from lfrig.decode.arrays import Array, linear_to_display
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import atomic, require_format
 from lfrig.decode.images import encode_jpeg
-from lfrig.decode.lightfield import LightField, Pair, ViewStream, centred, widest_stride
+from lfrig.decode.lightfield import DENOISING_STRIDE, LightField, Pair, ViewStream, centred, widest_stride
 
 FORMAT = 1
 THUMBNAIL_PX = 240
@@ -45,10 +47,7 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
 
     with atomic(path) as partial, h5py.File(partial, "w") as file:
         file.attrs.update(
-            format_version=FORMAT,
-            white_level=white_level,
-            view_step=lf.view_step,
-            geometry=json.dumps(lf.geometry),
+            format_version=FORMAT, white_level=white_level, view_step=lf.view_step, geometry=json.dumps(lf.geometry)
         )
         # Pixels are contiguous and uncompressed, so that a view or a patch costs only its own bytes.
         stored = file.create_dataset("lf", stream.shape, np.uint16)
@@ -66,29 +65,40 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
 
 
 def read_h5(
-    path: Path, views: int | None = None, stride: int | None = None, window: Window | None = None
+    path: Path,
+    views: int | None = None,
+    stride: int | None = None,
+    window: Window | None = None,
+    denoised: bool = False,
 ) -> LightField:
     """All views, or only the views x views asked for.
 
     Without a stride, views decoded from a lenslet frame span its pupil; any others are the central ones.
+    `denoised` gives them as `LightField.thinned` does.
     """
     with open_h5(path) as file, about(path):
         shape = file["lf"].shape
         if len(shape) != 5:
             raise RigError(f"its lf has shape {shape}, not (V, U, H, W, C). Make it with `rig decode`.")
-        geometry = json.loads(file.attrs.get("geometry", "{}"))
+        geometry, step = json.loads(file.attrs.get("geometry", "{}")), int(file.attrs.get("view_step", 1))
         valid = file["valid_views"][()] > 0 if "valid_views" in file else np.ones(shape[:2], bool)
-        if stride is None:
-            stride = widest_stride(valid, views) if views and "pupil_steps" in geometry else 1
-        chosen = centred(shape, views, stride) if views else (slice(None), slice(None))
-        part = (*chosen, *_slices(window, 1))
-        return LightField(
-            _linear(file, "lf", part),
-            valid[chosen],
-            file["lf_flags"][part] if "lf_flags" in file else None,
-            int(file.attrs.get("view_step", 1)) * (stride if views else 1),
-            geometry,
-        )
+
+        def part(chosen: tuple[slice, ...]) -> LightField:
+            where = (*chosen, *_slices(window, 1))
+            flags = file["lf_flags"][where] if "lf_flags" in file else None
+            return LightField(_linear(file, "lf", where), valid[chosen], flags, step, geometry)
+
+        if not views:
+            return part((slice(None), slice(None)))
+        stride = stride or (widest_stride(valid, views) if "pupil_steps" in geometry else 1)
+        chosen = centred(shape, views, stride)
+        lf = part(chosen)
+        if denoised and lf.is_dense and stride >= DENOISING_STRIDE:
+            places = product(*(range(axis.start, axis.stop, stride) for axis in chosen))
+            for view, place in zip(lf.views.reshape(-1, *lf.centre.shape), places, strict=True):
+                around = part(tuple(slice(max(n - 1, 0), n + 2) for n in place))
+                view[:] = around.denoised(*(min(n, 1) for n in place))
+        return replace(lf, view_step=step * stride)
 
 
 def read_h5_hr(path: Path, scale: int, window: Window | None = None) -> Array | None:

@@ -2,96 +2,46 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from lfrig.calibration.aiming import Aim, measure_aim
 from lfrig.calibration.quality import highlight_level
 from lfrig.rig.capture import Session, frames_of
 
 DETAIL = "aim at a page of print"
-# name, unit, aim, tolerance, what to do when it reads low, when high, and when there is no reading
+
+
+class Target(NamedTuple):
+    name: str
+    unit: str
+    aim: float
+    tolerance: float
+    advice: str
+    """What to do; {} takes the first word when it reads low, and the second when high."""
+    ways: tuple[str, str]
+    when_absent: str = ""
+
+
+TURNS = ("clockwise", "anticlockwise")
 TARGETS = {
-    "rotation": (
-        "Array rotation",
-        "deg",
-        0,
-        0.5,
-        "turn the array clockwise",
-        "turn the array anticlockwise",
-        "",
-    ),
-    "tilt_x": (
-        "Array tilt, left to right",
-        "%",
-        0,
-        0.3,
-        "bring its right side nearer the relay",
-        "bring its left side nearer the relay",
-        "",
-    ),
-    "tilt_y": (
-        "Array tilt, top to bottom",
-        "%",
-        0,
-        0.3,
-        "bring its bottom nearer the relay",
-        "bring its top nearer the relay",
-        "",
-    ),
-    "fill": (
-        "Pupil fill",
-        "pitches",
-        0.98,
-        0.05,
-        "gaps: open the aperture",
-        "overlap: close the aperture",
-        "",
-    ),
-    "hr_x": (
-        "Field overlap, sideways",
-        "%",
-        0,
-        2.0,
-        "aim the hr arm to the right",
-        "aim the hr arm to the left",
-        DETAIL,
-    ),
-    "hr_y": ("Field overlap, height", "%", 0, 2.0, "aim the hr arm down", "aim the hr arm up", DETAIL),
-    "hr_rotation": (
-        "Roll between the arms",
-        "deg",
-        0,
-        1.2,
-        "roll the hr field clockwise",
-        "roll the hr field anticlockwise",
-        DETAIL,
-    ),
-    "hr_focus": (
+    "rotation": Target("Array rotation", "deg", 0, 0.5, "turn the array {}", TURNS),
+    "tilt_x": Target("Array tilt, left to right", "%", 0, 0.3, "bring its {} side nearer the relay", ("right", "left")),
+    "tilt_y": Target("Array tilt, top to bottom", "%", 0, 0.3, "bring its {} nearer the relay", ("bottom", "top")),
+    "fill": Target("Pupil fill", "pitches", 0.98, 0.05, "{} the aperture", ("gaps: open", "overlap: close")),
+    "hr_x": Target("Field overlap, sideways", "%", 0, 2.0, "aim the hr arm to the {}", ("right", "left"), DETAIL),
+    "hr_y": Target("Field overlap, height", "%", 0, 2.0, "aim the hr arm {}", ("down", "up"), DETAIL),
+    "hr_rotation": Target("Roll between the arms", "deg", 0, 1.2, "roll the hr field {}", TURNS, DETAIL),
+    "hr_focus": Target(
         "Focal planes apart",
         "view px",
         0,
         0.25,
-        "focus the hr arm nearer",
-        "focus the hr arm farther",
+        "focus the hr arm {}",
+        ("nearer", "farther"),
         f"{DETAIL}, tilted through the focus",
     ),
-    "lf_light": (
-        "Highlights, lf arm",
-        "of full",
-        0.72,
-        0.22,
-        "lengthen the lf shutter",
-        "shorten the lf shutter",
-        "",
-    ),
-    "hr_light": (
-        "Highlights, hr arm",
-        "of full",
-        0.72,
-        0.22,
-        "lengthen the hr shutter",
-        "shorten the hr shutter",
-        "",
-    ),
+    "lf_light": Target("Highlights, lf arm", "of full", 0.72, 0.22, "{} the lf shutter", ("lengthen", "shorten")),
+    "hr_light": Target("Highlights, hr arm", "of full", 0.72, 0.22, "{} the hr shutter", ("lengthen", "shorten")),
 }
 PEAKS = {"focus_centre": "Relay focus, centre", "focus_corners": "Relay focus, worst corner"}
 NO_ARRAY = "no micro-images show: focus the relay, and stop the objective down"
@@ -143,13 +93,11 @@ def _peak(key: str, value: float | None, before: Gauge | None) -> Gauge:
 
 
 def _target(key: str, value: float | None, before: Gauge | None, has_array: bool) -> Gauge:
-    name, unit, aim, tolerance, when_low, when_high, when_absent = TARGETS[key]
+    name, unit, aim, tolerance, advice, ways, when_absent = TARGETS[key]
     best = min(
-        (x for x in (value, before and before.best) if isinstance(x, float)),
-        key=lambda x: abs(x - aim),
-        default=None,
+        (x for x in (value, before and before.best) if isinstance(x, float)), key=lambda x: abs(x - aim), default=None
     )
     if value is None or math.isnan(value):
         return Gauge(key, name, unit, None, best, False, when_absent if has_array else NO_ARRAY)
     good = abs(value - aim) <= tolerance
-    return Gauge(key, name, unit, value, best, good, "" if good else when_low if value < aim else when_high)
+    return Gauge(key, name, unit, value, best, good, "" if good else advice.format(ways[value > aim]))

@@ -58,11 +58,7 @@ class Session:
         self._exits.close()
 
     def shoot(
-        self,
-        kind: Kind = "scene",
-        name: str | None = None,
-        retake_of: str | None = None,
-        tags: Sequence[str] = (),
+        self, kind: Kind = "scene", name: str | None = None, retake_of: str | None = None, tags: Sequence[str] = ()
     ) -> Captured:
         """Raises RigError if nothing fired. A shot that fired and then failed is returned, with its fault."""
         shots = self.workspace.shots()
@@ -137,10 +133,7 @@ class Session:
             if (download := exposure.download) and download.frame:
                 stored = download.path.rename(self.workspace.shot_folder(shot.name) / f"{arm}{download.path.suffix}")
                 files[arm] = RawFile(
-                    name=stored.name,
-                    sha256=download.sha256,
-                    original_name=download.original_name,
-                    exif=download.exif,
+                    name=stored.name, sha256=download.sha256, original_name=download.original_name, exif=download.exif
                 )
         presses = [exposure.pressed_at for exposure in exposures.values() if exposure.pressed_at]
         return self.workspace.save(
@@ -155,10 +148,7 @@ class Session:
     def _reviewed(self, shot: Shot, exposures: dict[str, Exposure]) -> Captured:
         if not shot.usable:
             return Captured(shot, Review(), {})
-        frames, drift = (
-            frames_of(exposures),
-            _settings_drift(shot, self.workspace.config, self.bodies.serials),
-        )
+        frames, drift = (frames_of(exposures), _settings_drift(shot, self.workspace.config, self.bodies.serials))
         return Captured(*review_shot(self.workspace, shot, frames, drift), frames)
 
 

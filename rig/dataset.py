@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lfrig.decode.calibration import Calibration
-from lfrig.decode.errors import RigError
+from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import sha256
 from lfrig.decode.lenslet import require_views
 from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
@@ -27,7 +28,7 @@ from lfrig.rig.stored import Frames, load_calibration, load_frames
 from lfrig.rig.workspace import Workspace, calibration_for
 
 USUAL_VIEWS = 19
-PAIRS_AT_ONCE = 2  # one computes while the other reads or writes; each takes 1 GiB at full size
+DECODING_AT_ONCE = 2  # each takes 1 GiB at full size; one more pair may be on its way to the disk
 SAVE_EVERY_S = 2
 
 
@@ -68,6 +69,8 @@ def make_pair(
 ) -> Pair:
     """Decode one scene. Raises RigError if the rig had moved, or the arms do not match."""
     calibration, frames = load_calibration(workspace, record), frames or load_frames(workspace, shot)
+    with about("the hr frame"):  # once, for both the check and the pair
+        frames = frames | {"hr": calibration.hr.response.signal(frames["hr"])}
     moved = checked(workspace, shot, record.id, calibration, frames).moved
     if moved and not include_moved:
         raise RigError(
@@ -105,6 +108,7 @@ class _Build:
         self.records = workspace.calibrations()
         self.entries: dict[str, PairEntry] = {}
         self.failed: dict[str, str] = {}
+        self.decoding = threading.Semaphore(DECODING_AT_ONCE)
 
     def run(self, progress: Progress) -> BuildResult:
         before = self._own_manifest()
@@ -195,7 +199,7 @@ class _Build:
     def _build(self, wanted: list[Shot], progress: Progress) -> None:
         # The manifest drops a pair before its file changes, so a killed build leaves a dataset that verifies.
         self._manifest({}).write(self.folder / MANIFEST)
-        saved, pool = time.monotonic(), ThreadPoolExecutor(PAIRS_AT_ONCE)
+        saved, pool = time.monotonic(), ThreadPoolExecutor(DECODING_AT_ONCE + 1)
         try:
             for shot, future in track(
                 [(shot, pool.submit(self._pair, shot)) for shot in wanted], "Building pairs", progress
@@ -212,7 +216,8 @@ class _Build:
 
     def _pair(self, shot: Shot) -> PairEntry:
         record, path = complete_calibration(shot, self.records), self._path(shot)
-        pair = make_pair(self.workspace, shot, record, self.views, self.scales, self.include_moved)
+        with self.decoding:
+            pair = make_pair(self.workspace, shot, record, self.views, self.scales, self.include_moved)
         write_h5(path, pair)
         review, scene, flags = (
             self.workspace.review_of(shot),

@@ -38,11 +38,7 @@ def run_demo(folder: Path | str, full: bool = False, model: str | None = None, p
     have = [shot.kind for shot in workspace.shots() if shot.usable]
     wanted = [kind for kind, count in SHOTS.items() for _ in range(count - have.count(kind))]
     with Session(workspace) as session:
-        for kind in track(
-            wanted,
-            "Capturing",
-            progress,
-        ):
+        for kind in track(wanted, "Capturing", progress):
             session.shoot(kind)
     record = calibrate(workspace, progress)
     built = build_dataset(workspace, progress=progress)

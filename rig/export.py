@@ -72,8 +72,7 @@ def export(
                 write_views(target, lf, bits)
         for factor, image in hr.items() if target.is_dir() else ():
             write_bytes(
-                target / f"hr_x{factor}.png",
-                encode_png(linear_to_display(image, 8 if layout == "hci" else 16)),
+                target / f"hr_x{factor}.png", encode_png(linear_to_display(image, 8 if layout == "hci" else 16))
             )
         written.append(target)
     return written
@@ -100,11 +99,7 @@ def _basiclfsr(path: Path, lf: LightField, scale: int) -> None:
     low = resize(truth, 1 / scale)
     with atomic(path) as partial, h5py.File(partial, "w") as file:
         file.attrs["views"] = side
-        for name, views in {
-            "Hr_SAI_y": truth[0],
-            "Lr_SAI_y": low[0],
-            "Sr_SAI_cbcr": resize(low[1:], scale),
-        }.items():
+        for name, views in {"Hr_SAI_y": truth[0], "Lr_SAI_y": low[0], "Sr_SAI_cbcr": resize(low[1:], scale)}.items():
             file[name] = views.transpose(-3, -2).flatten(-4, -3).flatten(-2).mT.numpy()
 
 
@@ -163,21 +158,11 @@ def _hci(folder: Path, lf: LightField) -> None:
 def _eslf(path: Path, lf: LightField) -> None:
     """For LFToolbox's LFReadESLF: alpha marks the valid views, and the .json gives their number."""
     rows, columns, height, width, _ = lf.views.shape
-    valid = lf.valid_views[:, :, None, None, None]
-    bgra = (
-        np.concatenate(
-            [
-                linear_to_display(_rgb(lf.views), 16)[..., ::-1],
-                np.full((rows, columns, height, width, 1), 65535, np.uint16),
-            ],
-            -1,
-        )
-        * valid
-    )
-    write_bytes(
-        path,
-        bytes(cv2.imencode(".png", bgra.transpose(2, 0, 3, 1, 4).reshape(height * rows, width * columns, 4))[1]),
-    )
+    bgra = np.zeros((height, rows, width, columns, 4), np.uint16)
+    for row, column in np.argwhere(lf.valid_views):
+        bgra[:, row, :, column, :3] = linear_to_display(lf.views[row, column], 16)[..., ::-1]
+        bgra[:, row, :, column, 3] = 65535
+    write_bytes(path, bytes(cv2.imencode(".png", bgra.reshape(height * rows, width * columns, 4))[1]))
     about_it = {"DecodeOptions": {"LFSize": [rows, columns, height, width, 4]}, "lfrig": lf.geometry}
     write_text(Path(f"{path}.json"), json.dumps(about_it, indent=2))
 

@@ -51,8 +51,7 @@ def import_shots(
             paths = dict(zip(ARMS, pair, strict=True))
             digests = {arm: sha256(path) for arm, path in paths.items()}
             twin = next(
-                (s for s in shots if s.kind == kind and {a: f.sha256 for a, f in s.files.items()} == digests),
-                None,
+                (s for s in shots if s.kind == kind and {a: f.sha256 for a, f in s.files.items()} == digests), None
             )
             if twin:
                 result.already_there.append(twin.name)

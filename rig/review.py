@@ -97,10 +97,7 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
         return Review(warnings=warnings)
 
     response = calibration.lf.response
-    if shot.kind == "white" and (frames["lf"].pattern, frames["lf"].size) != (
-        response.pattern,
-        response.size,
-    ):
+    if shot.kind == "white" and (frames["lf"].pattern, frames["lf"].size) != (response.pattern, response.size):
         return Review(warnings=warnings, moved={"lattice": "the lf camera or its file format changed"})
     drift, pose, hint = _drift(frames, calibration, arms=shot.kind in ("scene", "board")), None, None
     if shot.kind == "chart" and not drift.moved:
@@ -127,10 +124,7 @@ def _from_white(workspace: Workspace, earlier: list[Shot]) -> Calibration | None
         shots = [other for other in earlier if other.kind == kind][-1:]
         return [Source(other.name, load_frames(workspace, other).__getitem__) for other in shots]
 
-    key = (
-        workspace.root,
-        *(other.files["lf"].sha256 for other in earlier if other.kind in ("white", "dark")),
-    )
+    key = (workspace.root, *(other.files["lf"].sha256 for other in earlier if other.kind in ("white", "dark")))
     if key not in _provisional and (whites := newest("white")):
         _provisional.clear()
         with suppress(RigError):  # `rig calibrate` reports it, against the shot that is at fault

@@ -52,13 +52,7 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
     calibration = outcome.calibration
     lf, colour, intrinsics = calibration.lf, calibration.colour, calibration.intrinsics
     rows = [
-        (
-            "Lattice residual",
-            lf.lattice.residual_px,
-            0.08,
-            "px",
-            "Clean the array, and light the white target evenly.",
-        ),
+        ("Lattice residual", lf.lattice.residual_px, 0.08, "px", "Clean the array, and light the white target evenly."),
         (
             "Pupil fill, off by",
             100 * abs(lf.pupil_steps / lf.lattice.pitch_px - 1),
@@ -72,13 +66,7 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
         relight = "Light the chart evenly with a broad-spectrum lamp, away from glare."
         rows += [
             ("Colour error, held out", max(colour.lf_delta_e, colour.hr_delta_e), 3, "dE2000", relight),
-            (
-                "Colour between the arms",
-                colour.between_arms_delta_e,
-                1,
-                "dE2000",
-                'Try method = "root-polynomial".',
-            ),
+            ("Colour between the arms", colour.between_arms_delta_e, 1, "dE2000", 'Try method = "root-polynomial".'),
         ]
     if calibration.alignment and outcome.alignment:
         reach = np.prod(np.ptp(outcome.alignment.points, axis=0) / (lf.grid.width, lf.grid.height))

@@ -64,9 +64,7 @@ class Workspace:
             raise RigError(f"{self.root}: is held by {who}. Wait for it, or stop it.") from None
         if self._lock.lock_counter == 1:
             holder.write_text(
-                f"`{shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])}` (process {os.getpid()})",
-                "utf-8",
-                "replace",
+                f"`{shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])}` (process {os.getpid()})", "utf-8", "replace"
             )
         try:
             yield

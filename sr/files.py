@@ -6,7 +6,7 @@ from typing import Any
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.images import display_to_linear, read_image
 from lfrig.decode.layouts import read_light_field, require_apart, write_light_field
-from lfrig.decode.lightfield_file import read_h5_hr
+from lfrig.decode.lightfield_file import read_h5, read_h5_hr
 from lfrig.decode.progress import Progress, quiet
 from lfrig.sr.inference import stream_views
 from lfrig.sr.models import load_model
@@ -42,7 +42,7 @@ def super_resolve_file(
         source, views or loaded.network.views or (3 if centre.is_dense or stride else None), stride
     )
     if centre.is_dense and lf.view_step > 1 and model != "bicubic":
-        lf = read_light_field(source)[0].thinned(len(lf.views), lf.view_step)
+        lf = read_h5(source, len(lf.views), lf.view_step, denoised=True)
     with about(source):
         if loaded.network.views and not lf.valid_views.all():
             raise RigError("some of these views lie outside the pupil. Use a smaller --stride.")

@@ -1,6 +1,6 @@
 """Super-resolve a light field in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from lfrig.sr.pixels import box, grid_offsets, linear_to_ycbcr, resize, spread, 
 from lfrig.sr.stereo import seen_from
 
 MOST_OUTPUT_PIXELS = 200_000_000  # of one view
+GPU_BATCH_PIXELS = 16_000_000  # enough that the GPU does not wait between launches
 IN_FOCUS = 0.1  # the HR image's disagreement with the centre view, as a share of the local contrast
 
 
@@ -33,8 +34,11 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
     def views() -> Iterator[Array]:
         if isinstance(model.network, Warp):
             assert hr is not None
-            renderer = ViewRenderer(lf, hr, model)
-            yield from (renderer.captured(*place) for place in track(places, "warp", progress))
+            renderer, batch = ViewRenderer(lf, hr, model), 1
+            if model.device.type == "cuda":
+                batch = max(GPU_BATCH_PIXELS // (hr.shape[0] * hr.shape[1]), 1)
+            for first in track(range(0, len(places), batch), "warp", progress):
+                yield from renderer.several(places[first : first + batch])
             return
         luma, ceiling = None, _ceiling(lf)
         if model.network.name != "bicubic":
@@ -125,12 +129,20 @@ class ViewRenderer:
         with _precision(model):
             self.geometry = self.network.geometry(views, valid[chosen][None], guide)
 
-    @torch.inference_mode()
     def captured(self, row: int, column: int) -> Array:
         """(sH, sW, C). A view outside the pupil is black."""
-        if not self.lf.valid_views[row, column]:
-            return np.zeros((*self.geometry.hr.shape[2:], self.geometry.hr.shape[1]), np.float32)
-        return self._rendered(self._view(row, column), self.offsets[row, column])
+        return self.several([(row, column)])[0]
+
+    @torch.inference_mode()
+    def several(self, places: Sequence[tuple[int, ...]]) -> list[Array]:
+        """The captured views at those rows and columns, rendered as one batch."""
+        rendered = {}
+        if valid := [place for place in places if self.lf.valid_views[place]]:
+            views = torch.cat([self._view(*place) for place in valid])
+            offsets = torch.stack([self.offsets[place] for place in valid])
+            rendered = dict(zip(valid, self._rendered(views, offsets), strict=True))
+        black = np.zeros((*self.geometry.hr.shape[2:], self.geometry.hr.shape[1]), np.float32)
+        return [rendered.get(place, black) for place in places]
 
     @torch.inference_mode()
     def at(self, u: float, v: float) -> Array:
@@ -140,20 +152,17 @@ class ViewRenderer:
         distances, nearest = (valid - offset).norm(dim=1).topk(min(4, len(valid)), largest=False)
         disparity = seen_from(self.geometry.disparity, offset[None])
         moved = [
-            warp(
-                self._view(*self.places[k].tolist()),
-                disparity * (offset - valid[k])[:, None, None],
-                "bicubic",
-            )
+            warp(self._view(*self.places[k].tolist()), disparity * (offset - valid[k])[:, None, None], "bicubic")
             for k in nearest
         ]
         weights = (distances + 1e-4) ** -2
-        return self._rendered(torch.tensordot(weights / weights.sum(), torch.stack(moved), 1), offset)
+        return self._rendered(torch.tensordot(weights / weights.sum(), torch.stack(moved), 1), offset[None])[0]
 
-    def _rendered(self, view: Tensor, offset: Tensor) -> Array:
+    def _rendered(self, views: Tensor, offsets: Tensor) -> list[Array]:
         with _precision(self.model):
-            return ycbcr_to_linear(self.network.render(self.geometry, view, offset[None])[0], self.ceiling)
+            result = self.network.render(self.geometry, views, offsets)
+        return list(ycbcr_to_linear(result, self.ceiling))
 
     def _view(self, row: int, column: int) -> Tensor:
         view = self.lf.denoised(row, column) if self.lf.is_dense else self.lf.views[row, column]
-        return linear_to_ycbcr(view)[None].to(self.model.device)
+        return linear_to_ycbcr(view, self.model.device)[None]

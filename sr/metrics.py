@@ -23,9 +23,7 @@ def ssim(a: Tensor, b: Tensor, data_range: float = 1.0) -> Tensor:
         reach = min(5, (moments.shape[axis] - 1) // 2)
         taps = torch.exp(-0.5 * (torch.arange(-reach, reach + 1, device=a.device) / 1.5) ** 2)
         moments = F.conv2d(
-            moments,
-            (taps / taps.sum()).reshape((-1, 1) if axis == 2 else (1, -1)).expand(5, 1, -1, -1),
-            groups=5,
+            moments, (taps / taps.sum()).reshape((-1, 1) if axis == 2 else (1, -1)).expand(5, 1, -1, -1), groups=5
         )
     x, y, xx, yy, xy = moments.unbind(1)
     c1, c2 = (0.01 * data_range) ** 2, (0.03 * data_range) ** 2

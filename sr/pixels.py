@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -10,13 +11,14 @@ from lfrig.decode import arrays
 from lfrig.decode.arrays import Array
 
 
-def linear_to_ycbcr(linear: Array) -> Tensor:
+def linear_to_ycbcr(linear: Array, device: torch.device | None = None) -> Tensor:
     """(..., H, W, C) -> (..., C, H, W), where C is 3, or 1 for luma alone."""
-    return torch.from_numpy(arrays.linear_to_ycbcr(linear)).movedim(-1, -3).contiguous()
+    pixels = torch.from_numpy(np.require(linear, np.float32, ["C", "W"])).to(device)
+    return arrays.linear_to_ycbcr(pixels, torch).movedim(-1, -3).contiguous()
 
 
 def ycbcr_to_linear(ycbcr: Tensor, ceiling: float = torch.inf) -> Array:
-    return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float().cpu().contiguous().numpy(), ceiling)
+    return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float(), ceiling, torch).cpu().numpy()
 
 
 def resize(x: Tensor, factor: float) -> Tensor:
@@ -63,10 +65,18 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     A coarser flow gives a result of its own size. One of (B, 2, 1, 1) moves the whole image.
     """
     height, width = (flow if flow.shape[-2:] != (1, 1) else image).shape[-2:]
-    x = (torch.arange(width, device=image.device) + 0.5 + flow[:, 0].float()) * (2 / width) - 1
-    y = ((torch.arange(height, device=image.device) + 0.5)[:, None] + flow[:, 1].float()) * (2 / height) - 1
-    grid = torch.stack(torch.broadcast_tensors(x, y), -1)
+    still, per_pixel = _sampling_grid(height, width, image.device)
+    grid = torch.addcmul(still, flow.float(), per_pixel).permute(0, 2, 3, 1)
     return F.grid_sample(image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False)
+
+
+@lru_cache(8)
+def _sampling_grid(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The pixels' centres (2, H, W) in `grid_sample`'s units, and one pixel (2, 1, 1) in them."""
+    with torch.inference_mode(False):
+        per_pixel = torch.tensor([2 / width, 2 / height], device=device)[:, None, None]
+        places = torch.meshgrid(*(torch.arange(n, device=device) + 0.5 for n in (width, height)), indexing="xy")
+        return torch.stack(places) * per_pixel - 1, per_pixel
 
 
 def grid_offsets(rows: int, columns: int) -> Tensor:

@@ -26,9 +26,7 @@ def mismatch(centre: Tensor, views: Tensor, offsets: Tensor, disparity: Tensor) 
     sides = torch.cat([offsets > 0.01, offsets < -0.01, torch.ones_like(offsets[..., :1]) > 0], -1).float()
     sides = torch.where(sides.sum(1, keepdim=True) > 0, sides, 1)
     costs = torch.einsum(
-        "bnhw,bnk->bkhw",
-        differences(centre, views, offsets, disparity).abs(),
-        sides / sides.sum(1, keepdim=True),
+        "bnhw,bnk->bkhw", differences(centre, views, offsets, disparity).abs(), sides / sides.sum(1, keepdim=True)
     )
     return torch.stack([costs[:, -1], costs[:, :-1].amin(1)], 1)
 

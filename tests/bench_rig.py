@@ -60,8 +60,7 @@ class Bench:
         # The hr body's ports come first: order must not decide the arms.
         ports = [port for arm in ("hr", "lf") for port in self.bodies[arm].ports]
         self.workspace.configure(
-            capture={"ports": ports, "timeout_s": timeout_s},
-            **{arm: {"serial": s} for arm, s in SERIALS.items()},
+            capture={"ports": ports, "timeout_s": timeout_s}, **{arm: {"serial": s} for arm, s in SERIALS.items()}
         )
 
     def body(self, arm, serial, clock_offset_s=0.0):
@@ -149,8 +148,7 @@ def _operator(root):
         for line in sys.stdin:
             name, disk_is_full = json.loads(line)
             resource.setrlimit(
-                resource.RLIMIT_FSIZE,
-                (50_000 if disk_is_full else resource.RLIM_INFINITY, resource.RLIM_INFINITY),
+                resource.RLIMIT_FSIZE, (50_000 if disk_is_full else resource.RLIM_INFINITY, resource.RLIM_INFINITY)
             )
             try:
                 print("whole" if session.shoot("scene", name).shot.usable else "marked", flush=True)

@@ -77,10 +77,7 @@ class FakeEos:
         self.files, self.delivered, self.buttons, self.events, self.late = {}, [], [], [], []
         self.exposures, self.hang_s, self.on_operation = 0, 3.0, lambda name: None
         self.plugged, self.links = 1, []
-        self.reserved = [
-            socket.socket(),
-            socket.socket(),
-        ]  # bound and not listening: they refuse a connection
+        self.reserved = [socket.socket(), socket.socket()]  # bound and not listening: they refuse a connection
         for reservation in self.reserved:
             reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
             reservation.bind(("127.0.0.1", 0))
@@ -106,13 +103,7 @@ class FakeEos:
             2 ** ((0x38 - self.properties[SHUTTER]) / 8),
             round(100 * 2 ** ((self.properties[ISO] - 0x48) / 8)),
         )
-        made = [
-            (
-                "CR3",
-                CR3,
-                self.picture(shutter_s, iso, datetime.now() + timedelta(seconds=self.clock_offset_s)),
-            )
-        ]
+        made = [("CR3", CR3, self.picture(shutter_s, iso, datetime.now() + timedelta(seconds=self.clock_offset_s)))]
         if fault == "jpeg too":
             made.insert(self.exposures % 2, ("JPG", JPEG, b"\xff\xd8" + words(self.exposures)))
         notices = []

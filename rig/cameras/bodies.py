@@ -161,10 +161,7 @@ class Bodies:
                 with _held(body):
                     patiently(body.half_press)
                     barrier.wait()
-                    exposure.pressed_clock, exposure.pressed_at = (
-                        time.perf_counter(),
-                        datetime.now().astimezone(),
-                    )
+                    exposure.pressed_clock, exposure.pressed_at = (time.perf_counter(), datetime.now().astimezone())
                     body.full_press()
             except threading.BrokenBarrierError:
                 return

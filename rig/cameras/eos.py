@@ -122,9 +122,7 @@ class EosBody:
         self._choose("imageformat", "RAW", lambda choice: choice == "RAW")
         self._choose("iso", arm.iso, lambda choice: choice == str(arm.iso))
         self._choose(
-            "shutterspeed",
-            f"{arm.shutter:g} s",
-            lambda choice: _stops_from(choice, arm.shutter) < NEAREST_STOPS,
+            "shutterspeed", f"{arm.shutter:g} s", lambda choice: _stops_from(choice, arm.shutter) < NEAREST_STOPS
         )
         self._choose("drivemode", capture.drive, lambda choice: choice.casefold() == capture.drive.casefold())
 

@@ -91,12 +91,7 @@ def meter(kind: Any, apply: bool, as_json: bool) -> None:
     lines = [
         "{}: shutter {shutter} s at ISO {iso} ({stops:+.1f} stops)".format(arm, **found) for arm, found in arms.items()
     ]
-    report(
-        as_json,
-        arms,
-        *lines,
-        "Written to rig.toml." if apply else "`rig meter --apply` writes these to rig.toml.",
-    )
+    report(as_json, arms, *lines, "Written to rig.toml." if apply else "`rig meter --apply` writes these to rig.toml.")
 
 
 @click.command()

@@ -103,10 +103,4 @@ def bind(names: tuple[str, ...], calibration: str | None, as_json: bool) -> None
     bound = [name for name, review in reviews.items() if not review.moved]
     refused = {name: "; ".join(review.moved.values()) for name, review in reviews.items() if review.moved}
     lines = [f"{name} does not fit it: {reason}" for name, reason in refused.items()]
-    report(
-        as_json,
-        {"bound": bound, "refused": refused},
-        f"Bound {len(bound)} scenes",
-        *lines,
-        failed=bool(refused),
-    )
+    report(as_json, {"bound": bound, "refused": refused}, f"Bound {len(bound)} scenes", *lines, failed=bool(refused))

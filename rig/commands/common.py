@@ -19,11 +19,7 @@ POSITIVE = click.IntRange(1)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 kind_option = click.option(
-    "--as",
-    "kind",
-    type=click.Choice(["scene", "white", "dark", "board", "chart"]),
-    default="scene",
-    show_default=True,
+    "--as", "kind", type=click.Choice(["scene", "white", "dark", "board", "chart"]), default="scene", show_default=True
 )
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present].")
 

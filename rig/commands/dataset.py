@@ -73,9 +73,7 @@ def verify(folder: Path | None, as_json: bool) -> None:
 @click.command()
 @click.argument("name", required=False)
 @click.option(
-    "--model",
-    metavar="M",
-    help="hlfssr, warp, mpvr or a weights file [default: hlfssr for x2 on CUDA, else warp].",
+    "--model", metavar="M", help="hlfssr, warp, mpvr or a weights file [default: hlfssr for x2 on CUDA, else warp]."
 )
 @click.option("--scale", type=click.IntRange(1, 8), default=2, show_default=True)
 @device_option

@@ -37,10 +37,7 @@ def lattice(white: Path, centres: Path | None, as_json: bool) -> None:
 @click.option("--white", required=True, type=PATH, help="A white frame from the same camera and aperture.")
 @click.option("--dark", type=PATH)
 @click.option(
-    "--views",
-    type=POSITIVE,
-    metavar="N",
-    help="NxN views [default: the largest odd count that fits the pitch].",
+    "--views", type=POSITIVE, metavar="N", help="NxN views [default: the largest odd count that fits the pitch]."
 )
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
 @json_option
@@ -69,11 +66,7 @@ def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Pa
 )
 @click.option("--stack", type=click.IntRange(2, 200), metavar="N", help="Or make N pictures through the scene's depth.")
 @click.option(
-    "--aperture",
-    type=click.FloatRange(0, 1),
-    default=1.0,
-    show_default=True,
-    help="As a share of the pupil's width.",
+    "--aperture", type=click.FloatRange(0, 1), default=1.0, show_default=True, help="As a share of the pupil's width."
 )
 @click.option("-o", "--out", required=True, type=PATH, help="A .png file, or a folder for a stack.")
 @json_option

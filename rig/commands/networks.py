@@ -7,15 +7,7 @@ from typing import Any
 
 import click
 
-from lfrig.rig.commands.common import (
-    PATH,
-    POSITIVE,
-    device_option,
-    json_option,
-    open_workspace,
-    progress_bars,
-    report,
-)
+from lfrig.rig.commands.common import PATH, POSITIVE, device_option, json_option, open_workspace, progress_bars, report
 from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
 
 model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
@@ -33,10 +25,7 @@ model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
     help="NxN views [default: the model's own; else 3 of a pair, and all of a folder].",
 )
 @click.option(
-    "--stride",
-    type=POSITIVE,
-    metavar="K",
-    help="View steps between them [default: spans a pair's pupil; else 1].",
+    "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil; else 1]."
 )
 @device_option
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
@@ -81,9 +70,7 @@ def sr(as_json: bool, **options: Any) -> None:
 )
 @click.option("--steps", type=POSITIVE)
 @click.option(
-    "--minutes",
-    type=click.FloatRange(0, min_open=True),
-    help="The time budget [default: 10, unless --steps].",
+    "--minutes", type=click.FloatRange(0, min_open=True), help="The time budget [default: 10, unless --steps]."
 )
 @click.option("--batch", type=POSITIVE, default=8, show_default=True)
 @click.option("--patch", type=click.IntRange(8), default=32, show_default=True, help="In view pixels.")

@@ -9,15 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lfrig.decode.errors import RigError
-from lfrig.rig.commands.common import (
-    POSITIVE,
-    json_option,
-    kind_option,
-    open_workspace,
-    progress_bars,
-    report,
-    say,
-)
+from lfrig.rig.commands.common import POSITIVE, json_option, kind_option, open_workspace, progress_bars, report, say
 
 if TYPE_CHECKING:
     from lfrig.rig.capture import Captured, Session
@@ -85,11 +77,7 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
 @click.option("--retake", metavar="NAME", help="Another take of that scene. Both are kept, in the same split.")
 @click.option("--count", type=POSITIVE, help="Take this many shots.")
 @click.option(
-    "--interval",
-    type=click.FloatRange(0),
-    default=0,
-    metavar="SECONDS",
-    help="From one shot's start to the next.",
+    "--interval", type=click.FloatRange(0), default=0, metavar="SECONDS", help="From one shot's start to the next."
 )
 @click.option("-i", "--interactive", is_flag=True, help="A key for each shot, with both bodies kept open.")
 @click.option("--listen", is_flag=True, help="Store the shots that a wired release fires, until --count or Ctrl-C.")
@@ -129,10 +117,7 @@ def capture(
             if not (listen or interactive):
                 raise
     report(
-        as_json,
-        {"shots": shots},
-        *(shot["folder"] for shot in shots),
-        failed=not all(shot["usable"] for shot in shots),
+        as_json, {"shots": shots}, *(shot["folder"] for shot in shots), failed=not all(shot["usable"] for shot in shots)
     )
 
 
@@ -156,12 +141,7 @@ def import_(kind: Any, lf: Path, hr: Path, name: str | None, as_json: bool) -> N
         say(f"Error: {failure}")
     report(
         as_json,
-        {
-            "shots": shots,
-            "already_there": result.already_there,
-            "unpaired": result.unpaired,
-            "failed": result.failed,
-        },
+        {"shots": shots, "already_there": result.already_there, "unpaired": result.unpaired, "failed": result.failed},
         f"Imported {len(shots)}" + (f"; {len(result.already_there)} already there" if result.already_there else ""),
         failed=bool(result.failed),
     )
@@ -177,7 +157,5 @@ def reject(names: tuple[str, ...], undo: bool, as_json: bool) -> None:
     with workspace.writing():
         shots = [workspace.save(shot.changed(rejected=not undo)).name for shot in list(map(workspace.shot, names))]
     report(
-        as_json,
-        {"restored" if undo else "rejected": shots},
-        f"{'Restored' if undo else 'Rejected'} {', '.join(shots)}",
+        as_json, {"restored" if undo else "rejected": shots}, f"{'Restored' if undo else 'Rejected'} {', '.join(shots)}"
     )

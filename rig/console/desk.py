@@ -186,10 +186,7 @@ class Desk:
     def _tend_cameras(self) -> None:
         try:
             self.session.bodies.connect()
-            self.bodies, self.camera_fault = (
-                self.session.bodies.on_both(lambda arm, body: body.describe()),
-                None,
-            )
+            self.bodies, self.camera_fault = (self.session.bodies.on_both(lambda arm, body: body.describe()), None)
             if self.aligning:
                 self.aligner.read(self.session)
                 self.blink = list(map(partial(encode_jpeg, quality=90), map(to_bytes, self.aligner.aim.blink or ())))

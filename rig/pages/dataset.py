@@ -26,7 +26,6 @@ def write_pages(folder: Path, manifest: Manifest) -> dict[str, str]:
     calibrations = {id: figures(summary) for id, summary in manifest.calibrations.items()}
     for name, template in zip(PAGES, ("card.md", "contact_sheet.html"), strict=True):
         write_text(
-            folder / name,
-            render(template, manifest=manifest, splits=splits, tiles=tiles, calibrations=calibrations),
+            folder / name, render(template, manifest=manifest, splits=splits, tiles=tiles, calibrations=calibrations)
         )
     return {name: sha256(folder / name) for name in PAGES}

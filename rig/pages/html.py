@@ -30,17 +30,14 @@ def figures(tree: dict[str, Any], prefix: str = "") -> dict[str, str]:
     """A calibration's summary as one flat table of text."""
 
     def text(value: Any) -> str:
-        if isinstance(value, list | tuple):
-            return ", ".join(map(text, value))
-        return (
-            f"{value:.4g}"
-            if isinstance(value, float)
-            else {True: "yes", False: "no"}[value]
-            if isinstance(value, bool)
-            else "unknown"
-            if value is None
-            else str(value)
-        )
+        match value:
+            case list() | tuple():
+                return ", ".join(map(text, value))
+            case bool():
+                return "yes" if value else "no"
+            case float():
+                return f"{value:.4g}"
+        return "unknown" if value is None else str(value)
 
     rows = {}
     for name, value in tree.items():

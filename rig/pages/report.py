@@ -43,34 +43,18 @@ def _field(axes: Axes, points: Array, errors: Array, size: tuple[int, int], unit
     x, y, u, v = (np.bincount(cell, column)[counts > 0] / counts[counts > 0] for column in np.c_[points, errors].T)
     longest = max(float(np.hypot(u, v).max()), 1e-6)
     axes.quiver(x, y, u, v, angles="xy", scale_units="xy", scale=longest * 16 / size[0], color="#c2410c", width=0.004)
-    axes.set(
-        xlim=(0, size[0]),
-        ylim=(size[1], 0),
-        aspect="equal",
-        xlabel=f"the longest arrow is {longest:.3f} {unit}",
-    )
+    axes.set(xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal", xlabel=f"the longest arrow is {longest:.3f} {unit}")
 
 
 def _lattice_plots(outcome: Outcome) -> list[tuple[str, str]]:
     camera = outcome.calibration.lf
     residuals = Figure(figsize=(5.6, 4), layout="constrained")
-    _field(
-        residuals.subplots(),
-        camera.lattice.errors[:, :2],
-        camera.lattice.errors[:, 2:],
-        camera.response.size,
-        "px",
-    )
+    _field(residuals.subplots(), camera.lattice.errors[:, :2], camera.lattice.errors[:, 2:], camera.response.size, "px")
     pupil = Figure(figsize=(5.6, 4), layout="constrained")
     axes, steps = pupil.subplots(), view_steps(camera.lattice.max_views)
     reach = len(steps) / 2
     pupil.colorbar(
-        axes.imshow(
-            camera.white_at(steps) / camera.centre_white,
-            "gray",
-            vmin=0,
-            extent=(-reach, reach, reach, -reach),
-        )
+        axes.imshow(camera.white_at(steps) / camera.centre_white, "gray", vmin=0, extent=(-reach, reach, reach, -reach))
     )
     axes.plot(*steps[~camera.valid_views(steps)].T, "x", color="#ef4444", markersize=4)
     axes.set(xlabel="u, view steps", ylabel="v")
@@ -118,13 +102,7 @@ def _geometry_plots(outcome: Outcome) -> Iterator[tuple[str, str]]:
         axes.plot(depths, list(outcome.bundle.held_out_px.values()), "o")
         for depth, (name, error) in zip(depths, outcome.bundle.held_out_px.items(), strict=True):
             axes.annotate(
-                name,
-                (depth, error),
-                (0, 5),
-                textcoords="offset points",
-                fontsize=7,
-                ha="center",
-                parse_math=False,
+                name, (depth, error), (0, 5), textcoords="offset points", fontsize=7, ha="center", parse_math=False
             )
         axes.set(xlabel="distance, mm", ylabel="view px", ylim=(0, 1.4 * max(outcome.bundle.held_out_px.values())))
         yield "Each board's corner error, with that board left out of the fit", _png(figure)

@@ -18,11 +18,7 @@ LIT_SHARE = 0.945  # the array's holder shades the sensor's borders
 BASELINE_PX = 0.34  # a view step in view pixels: 0.05 px of parallax for a thing 10 cm nearer than the focus
 
 # Camera colour from linear sRGB: broad filters, with green the most sensitive.
-SENSOR_FROM_SRGB = np.array([[0.66, 0.29, 0.05], [0.11, 0.72, 0.17], [0.03, 0.25, 0.72]]) * [
-    [0.5],
-    [1],
-    [0.68],
-]
+SENSOR_FROM_SRGB = np.array([[0.66, 0.29, 0.05], [0.11, 0.72, 0.17], [0.03, 0.25, 0.72]]) * [[0.5], [1], [0.68]]
 
 
 def sensor_to_field(x: Any, y: Any, mount: tuple[float, ...]) -> tuple[Any, Any]:

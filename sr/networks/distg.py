@@ -57,9 +57,7 @@ class Block(nn.Module):
         angular = act(self.angular2(act(self.angular1(rearrange(grid, "b v u h w c -> b h w (v u c)")))))
         across = self._epi(rearrange(grid, "b v u h w c -> (b v) h w (u c)"), self.epi1.weight, (0, self.taps // 2))
         down = self._epi(
-            rearrange(grid, "b v u h w c -> (b u) h w (v c)"),
-            self.epi1.weight.transpose(2, 3),
-            (self.taps // 2, 0),
+            rearrange(grid, "b v u h w c -> (b u) h w (v c)"), self.epi1.weight.transpose(2, 3), (self.taps // 2, 0)
         )
         parts = [
             spatial,

@@ -27,12 +27,7 @@ class HLFSSR(Network):
         self.lf_in, self.lf_out = conv(1, c), conv(c, c)
         self.lf_groups = nn.Sequential(*(Group(c, 3, blocks) for _ in range(4)))
         self.lf_up = nn.Conv2d(c, c * scale**2, 1)
-        self.hr_in1, self.hr_in2, self.hr_group, self.hr_out = (
-            conv(1, c),
-            conv(c, c),
-            Group(c, 1, blocks),
-            conv(c, c),
-        )
+        self.hr_in1, self.hr_in2, self.hr_group, self.hr_out = (conv(1, c), conv(c, c), Group(c, 1, blocks), conv(c, c))
         self.mix_in, self.mix_group = conv(2 * c, c), Group(c, 3, blocks)
         self.mix_out1, self.mix_out2 = conv(c, c), conv(c, 1)
 
@@ -84,12 +79,10 @@ class CVSNet(nn.Module):
 
     def __init__(self, channels: int = 64, blocks: int = 2, side: int = 2) -> None:
         super().__init__()
-        self.lift, self.groups = (
-            conv(1, channels),
-            nn.Sequential(*(Group(channels, side, blocks) for _ in range(4))),
-        )
+        self.lift, self.groups = (conv(1, channels), nn.Sequential(*(Group(channels, side, blocks) for _ in range(4))))
         self.attention = Attention(channels)
         self.collapse, self.out = nn.Conv2d(side * side * channels, channels, 1), conv(channels, 1)
+        nn.init.zeros_(self.out.weight)
 
     def forward(self, views: Tensor) -> Tensor:
         count = views.shape[1]

@@ -45,7 +45,8 @@ def _join(*parts: Tensor) -> Tensor:
 
 def _soft(x: Tensor, gain: float) -> Tensor:
     """Magnify small differences without letting large ones swamp the network."""
-    return torch.asinh(x * gain)
+    size = x.abs() * gain
+    return torch.copysign(torch.log(size + torch.sqrt(size * size + 1)), x)  # torch's asinh is not vectorised
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,7 @@ class Warp(Network):
             hints = _join(
                 _soft(texture, 20), _soft(luma - low, 60), _soft(luma - box(luma, 3), 20), luma * 2 - 1, nudge * 4,
                 (nudge * step).sum(1, keepdim=True) * 4, (flow_step(luma, low, 3) * step).sum(1, keepdim=True) * 4,
-                _soft(bounds, 3), _soft(fold, 3), _soft(flow.norm(dim=1, keepdim=True), 2),
+                _soft(bounds, 3), _soft(fold, 3), _soft(torch.hypot(flow[:, :1], flow[:, 1:]), 2),
                 _soft(box((luma - low).abs(), 9), 60), constants.expand(-1, -1, *luma.shape[-2:]),
             )  # fmt: skip
         x = self.align(_join(warp(geometry.context, flow.detach()), hints))

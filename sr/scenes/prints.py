@@ -10,20 +10,7 @@ from lfrig.decode.images import display_to_linear
 
 TEXELS_PER_MM = 10
 PAPER, INK = (240, 234, 220), (38, 36, 44)
-TITLES = [
-    "OPTICS",
-    "Light",
-    "ATLAS",
-    "Lenses",
-    "COLOUR",
-    "Prisms",
-    "RAYS",
-    "Tides",
-    "Orbit",
-    "FERNS",
-    "Tea",
-    "Maps",
-]
+TITLES = ["OPTICS", "Light", "ATLAS", "Lenses", "COLOUR", "Prisms", "RAYS", "Tides", "Orbit", "FERNS", "Tea", "Maps"]
 PROSE = (
     "a lens gathers the rays that leave each point of a scene and bends them to meet again while an array "
     "of small lenses sorts them by direction so that one exposure holds many views with fine detail"
@@ -107,7 +94,7 @@ def wood(rng: np.random.Generator, width_mm: float, depth_mm: float) -> Array:
     rings = np.sin(np.arange(size[1], dtype=np.float32)[:, None] / 7 + 4 * noise(5, 9))
     tone = 1 + 0.05 * rings + 0.035 * noise(40, size[1] // 2) + 0.03 * noise(4, 14)
     tint = np.array([0.72, 0.56, 0.38]) * rng.uniform(0.8, 1.1)
-    return srgb_to_linear(tone[..., None] * tint.astype(np.float32))
+    return np.asarray(srgb_to_linear(tone[..., None] * tint.astype(np.float32)))
 
 
 def _sheet(width_mm: float, height_mm: float, colour: Colour) -> Array:

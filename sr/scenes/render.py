@@ -52,10 +52,7 @@ class Renderer:
         self._corners = np.array([shape.corners() for shape in shapes]).reshape(-1, 8, 3)
         unit_from_world = [np.c_[s.world_from_shape.T, -s.world_from_shape.T @ s.centre_mm] for s in shapes]
         halves = np.array([shape.size_mm / 2 for shape in shapes]).reshape(-1, 3, 1)
-        self._shapes = (
-            np.array([int(s.form) for s in shapes], int),
-            np.reshape(unit_from_world, (-1, 3, 4)) / halves,
-        )
+        self._shapes = (np.array([int(s.form) for s in shapes], int), np.reshape(unit_from_world, (-1, 3, 4)) / halves)
 
         # Textures are reduced to the spacing of the rays, so that they do not alias.
         textures = []
@@ -168,11 +165,7 @@ def _cast(
                     shade = ambient + max(facing / np.sqrt(length), 0.0)
 
                     face = min(face, 2)
-                    first, rows, columns = (
-                        places[shape, face, 0],
-                        places[shape, face, 1],
-                        places[shape, face, 2],
-                    )
+                    first, rows, columns = (places[shape, face, 0], places[shape, face, 1], places[shape, face, 2])
                     tx = min(max((u + 1) / 2 * columns - 0.5, 0.0), columns - 1.001)
                     ty = min(max((v + 1) / 2 * rows - 0.5, 0.0), rows - 1.001)
                     at, fx, fy = first + int(ty) * columns + int(tx), tx - int(tx), ty - int(ty)

@@ -32,11 +32,7 @@ def tabletop(seed: int, focus_mm: float = 800.0) -> Scene:
     lamp /= np.linalg.norm(lamp)
     top = prints.wood(rng, *TABLE_MM) * _shadows(things, lamp)[..., None]
     table = Shape(
-        Form.BOX,
-        np.array([0, 5, 0]),
-        np.array([TABLE_MM[0], 10, TABLE_MM[1]]),
-        turn(),
-        (top[:1], top, top[:1]),
+        Form.BOX, np.array([0, 5, 0]), np.array([TABLE_MM[0], 10, TABLE_MM[1]]), turn(), (top[:1], top, top[:1])
     )
     wall = card(prints.poster(rng, 240, 120), (240, 120), np.array([0, -60, 90]), turn())
 
@@ -48,18 +44,12 @@ def tabletop(seed: int, focus_mm: float = 800.0) -> Scene:
 
 def _moved(shape: Shape, rotation: Array, shift_mm: Array) -> Shape:
     return replace(
-        shape,
-        centre_mm=rotation @ shape.centre_mm + shift_mm,
-        world_from_shape=rotation @ shape.world_from_shape,
+        shape, centre_mm=rotation @ shape.centre_mm + shift_mm, world_from_shape=rotation @ shape.world_from_shape
     )
 
 
 def _standing(
-    form: Form,
-    size_mm: tuple[float, ...],
-    textures: tuple[Array, Array, Array],
-    base_mm: float = 0,
-    yaw_deg: float = 0,
+    form: Form, size_mm: tuple[float, ...], textures: tuple[Array, Array, Array], base_mm: float = 0, yaw_deg: float = 0
 ) -> Shape:
     return Shape(form, np.array([0, -base_mm - size_mm[1] / 2, 0]), np.array(size_mm), turn(y_deg=yaw_deg), textures)
 

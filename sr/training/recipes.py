@@ -12,10 +12,10 @@ from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.networks.warp import Warp
 from lfrig.sr.stereo import carried_detail
-from lfrig.sr.training.samples import Sample, one_size_down
+from lfrig.sr.training.samples import Sample, corner, one_size_down
 
 WARP_TARGETS = 3  # a sample's views share most of what they can teach
-ANCHOR_WEIGHT = 4.0
+ANCHOR_WEIGHT, HALF_SIZE_WEIGHT = 4.0, 16.0
 RIM_WEIGHT = 0.15  # a patch's rim shows what the centre view does not; in a whole picture that is rare
 
 
@@ -55,19 +55,10 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
         return [Stage("network", network, lambda batch: supervised_loss(network, batch, papers, without), 1)]
     if recipe == "half-size":
         return [
-            Stage(
-                "network",
-                network,
-                lambda batch: supervised_loss(network, one_size_down(batch), papers, without),
-                1,
-            )
+            Stage("network", network, lambda batch: supervised_loss(network, one_size_down(batch), papers, without), 1)
         ]
 
-    channels, scale, grouped = (
-        network.settings["channels"],
-        network.scales[0],
-        "reorganisation" not in without,
-    )
+    channels, scale, grouped = (network.settings["channels"], network.scales[0], "reorganisation" not in without)
     cvs = CVSNet(channels, max(network.settings["blocks"] // 2, 1), 2 if grouped else 3)
     bd = (BDNetCBD if real_data else BDNetVDSR)(scale, channels)
 
@@ -86,22 +77,28 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
     def bd_loss(batch: Sample) -> Tensor:
         return torch.as_tensor(bd(batch.hr) - batch.lr[:, 1, 1, None]).abs().mean()
 
-    def network_loss(batch: Sample) -> Tensor:
-        result = network(batch.lr, batch.hr)
+    def papers_loss(batch: Sample, result: Tensor) -> Tensor:
         degraded = bd(result.flatten(0, 2)[:, None]).reshape(batch.lr.shape)
         terms = [
             (synthesised_centre(result) - batch.hr).abs().mean() * ("hr-loss" not in without),
             epi_gradient_loss(degraded, batch.lr) * ("epi-loss" not in without),
+            (degraded - batch.lr).abs().mean() * (recipe == "stable"),
         ]
-        if recipe == "stable":
-            # The paper's terms see only a group's combined detail, and only gradients of the reduced views.
-            # Detail that cancels within a group, and a level that all views share, are free. Tie both down.
-            anchor, trust = carried_detail(batch.lr, batch.hr, batch.offsets)
-            terms += [
-                (degraded - batch.lr).abs().mean(),
-                ANCHOR_WEIGHT * (trust * (result - anchor).abs()).mean(),
-            ]
         return torch.stack(terms).sum()
+
+    def network_loss(batch: Sample) -> Tensor:
+        # The paper's terms see only a group's combined detail, and only gradients of the reduced views. Detail
+        # that cancels within a group is free, so the stable recipe ties each view's detail to something.
+        if recipe == "stable" and real_data:
+            # A rig's HR image is defocused where its views are not, so warping it gives a poor anchor.
+            small, part = one_size_down(batch), corner(batch)
+            miss = torch.as_tensor(network(small.lr, small.hr) - small.truth).abs().mean()
+            return papers_loss(part, network(part.lr, part.hr)) + HALF_SIZE_WEIGHT * miss
+        result = network(batch.lr, batch.hr)
+        if recipe == "paper":
+            return papers_loss(batch, result)
+        anchor, trust = carried_detail(batch.lr, batch.hr, batch.offsets)
+        return papers_loss(batch, result) + ANCHOR_WEIGHT * torch.mean(trust * (result - anchor).abs())
 
     return [
         Stage("cvs", cvs, cvs_loss, 0.12),

@@ -20,6 +20,7 @@ class State:
     seconds: float = 0.0
     best_score: float = -math.inf
     best_step: int = 0
+    judging_s: float = 0.0
     log: list[dict[str, Any]] = field(default_factory=list)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from lfrig.sr.pixels import grid_offsets, resize, warp
 from lfrig.sr.stereo import estimate_disparity
@@ -33,11 +34,20 @@ def reduced(truth: Tensor, scale: int) -> Sample:
     """The papers' simulation: bicubic reduction of (V, U, H, W), the HR image being the true centre view."""
     truth = truth[..., : truth.shape[-2] // scale * scale, : truth.shape[-1] // scale * scale]
     return Sample(
-        resize(truth, 1 / scale),
-        truth[len(truth) // 2, len(truth) // 2][None],
-        grid_offsets(*truth.shape[:2]),
-        truth,
+        resize(truth, 1 / scale), truth[len(truth) // 2, len(truth) // 2][None], grid_offsets(*truth.shape[:2]), truth
     )
+
+
+def corner(batch: Sample) -> Sample:
+    """The top left quarter of each patch."""
+    side, scale = batch.lr.shape[-1] // 2, batch.hr.shape[-1] // batch.lr.shape[-1]
+    return batch._replace(lr=batch.lr[..., :side, :side], hr=batch.hr[..., : side * scale, : side * scale])
+
+
+def is_bicubic(batch: Sample) -> Tensor:
+    """(B,): whether the centre view is the HR image's bicubic reduction, as in the papers' simulated data."""
+    centre = batch.lr[:, batch.lr.shape[1] // 2, batch.lr.shape[2] // 2]
+    return (resize(batch.hr[:, 0], centre.shape[-1] / batch.hr.shape[-1]) - centre).abs().amax((1, 2)) < 1e-4
 
 
 def one_size_down(batch: Sample) -> Sample:
@@ -45,6 +55,9 @@ def one_size_down(batch: Sample) -> Sample:
 
     Shrinking also shrinks the parallax, and would flatter a network that ignores it. So each light field is
     first sheared, by whole pixels, until its median disparity is what it was.
+
+    A rig's views are reduced as a microlens twice as wide would sample them, which aliases. Only views that were
+    themselves made by bicubic reduction are reduced that way again.
     """
     scale = batch.hr.shape[-1] // batch.lr.shape[-1]
     height, width = (n // scale * scale for n in batch.lr.shape[-2:])
@@ -55,7 +68,9 @@ def one_size_down(batch: Sample) -> Sample:
     shifts = (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step
     truth = warp(views.flatten(0, 1)[:, None], shifts.flatten(0, 1)[..., None, None]).reshape(batch.lr.shape)
     truth, hr = truth[..., :height, :width], batch.hr[..., : height * scale, : width * scale]
-    return Sample(resize(truth, 1 / scale), resize(hr, 1 / scale), batch.offsets, truth)
+    pooled = torch.unflatten(F.avg_pool2d(truth.flatten(1, 2), scale), 1, truth.shape[1:3])
+    lr = torch.where(is_bicubic(batch)[:, None, None, None, None], resize(truth, 1 / scale), pooled)
+    return Sample(lr, resize(hr, 1 / scale), batch.offsets, truth)
 
 
 def flipped(sample: Sample, rng: np.random.Generator) -> Sample:
@@ -67,9 +82,5 @@ def flipped(sample: Sample, rng: np.random.Generator) -> Sample:
             grids, hr = [grid.flip(axis, axis + 2) for grid in grids], hr.flip(axis + 1)
             offsets = offsets.flip(axis) * torch.tensor([1, -1] if axis == 0 else [-1, 1])
     if rng.integers(2):
-        grids, hr, offsets = (
-            [grid.permute(1, 0, 3, 2) for grid in grids],
-            hr.mT,
-            offsets.transpose(0, 1).flip(2),
-        )
+        grids, hr, offsets = ([grid.permute(1, 0, 3, 2) for grid in grids], hr.mT, offsets.transpose(0, 1).flip(2))
     return Sample(grids[0].contiguous(), hr.contiguous(), offsets, grids[1].contiguous() if truth.numel() else truth)

@@ -26,7 +26,7 @@ def pair_sample(path: Path, views: int, scale: int, window: tuple[int, int, int]
     hr = read_h5_hr(path, scale, window)
     if hr is None:
         raise RigError(f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}.")
-    lr = linear_to_ycbcr(read_h5(path, views, window=window).views)[:, :, 0]
+    lr = linear_to_ycbcr(read_h5(path, views, window=window, denoised=True).views)[:, :, 0]
     return Sample(lr, linear_to_ycbcr(hr)[:1], grid_offsets(views, views), torch.empty(0))
 
 

@@ -11,39 +11,20 @@ from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader
 
 from lfrig.decode.progress import Progress, quiet
-from lfrig.sr.metrics import psnr, side_views
 from lfrig.sr.models import choose_device, placed, write_weights
-from lfrig.sr.networks.base import Network
-from lfrig.sr.networks.warp import Warp
+from lfrig.sr.training.batches import MOST_WORKERS, Batches
 from lfrig.sr.training.curves import write_curves
-from lfrig.sr.training.plan import MOST_WORKERS, Batches, make_plan
+from lfrig.sr.training.judging import Judge
+from lfrig.sr.training.plan import make_plan
 from lfrig.sr.training.recipes import stages_for
 from lfrig.sr.training.run import Run
-from lfrig.sr.training.samples import Sample, one_size_down
 from lfrig.sr.training.settings import Settings
 from lfrig.sr.training.soap import Soap
 
-VALIDATIONS = 12
+MOST_VALIDATIONS, JUDGING_SHARE = 12, 0.2
 SAVE_EVERY_S = 30
-VETO_DB = 0.1
 DEFAULT_MINUTES = 10
 PAPERS_RATE, PAPERS_HALVINGS = 2e-4, 50 / 15  # halved every 15 epochs, the run standing for 50
-
-
-@torch.no_grad()
-def validate(network: Network, samples: list[Sample]) -> dict[str, float]:
-    """Side-view PSNR one size down, which needs no truth, and the true one where there is truth."""
-
-    def score(batch: Sample) -> float:
-        result = (
-            network(batch.lr, batch.hr, batch.offsets) if isinstance(network, Warp) else network(batch.lr, batch.hr)
-        )
-        return float(side_views(psnr(result, batch.truth)[0].clamp(max=55)).mean())
-
-    scores = {"label_free_db": sum(score(one_size_down(sample)) for sample in samples) / len(samples)}
-    if samples[0].truth.numel():
-        scores["true_db"] = sum(map(score, samples)) / len(samples)
-    return scores
 
 
 def train(settings: Settings, progress: Progress = quiet, command: str | None = None) -> dict[str, Any]:
@@ -62,11 +43,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     stages = stages_for(plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without)
     modules = nn.ModuleDict({stage.name: stage.module for stage in stages}).to(device)
     optimiser = (torch.optim.Adam if settings.papers_schedule else Soap)(modules.parameters())
-    validation = [sample.to(device) for sample in plan.validation(settings.patch)]
-    # A lab's own score can rise while real detail is lost, so rendered truth has a veto over it.
-    guard = [sample.to(device) for sample in plan.guard(settings.patch)]
-    judged_by = "true_db" if plan.recipe == "supervised" else "label_free_db"
-
+    judge = Judge(plan, settings.patch, device)
     run = Run(settings, modules, optimiser)
     state, best = run.resume()
     peak_rate = settings.rate or (1e-3 if plan.started_from == "scratch" else 5e-5)
@@ -74,33 +51,28 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     losses: list[Tensor] = []
 
     def record(stage: str) -> None:
-        scores = validate(network, validation) if stage == "network" or not state.log else {}
-        if scores and guard:
-            scores["rendered_db"] = validate(network, guard)["true_db"]
+        scores = judge.judge(state, best) if stage in ("start", "network") else {}
         loss = float(torch.stack(losses).mean()) if losses else None
         state.log.append(
-            {"step": state.step, "seconds": round(state.seconds, 1), "stage": stage, "loss": loss, **scores}
+            {"step": state.step, "seconds": round(state.seconds, 1), "stage": stage, "loss": loss} | scores
         )
         losses.clear()
-        vetoed = scores.get("rendered_db", math.inf) < state.log[0].get("rendered_db", 0) - VETO_DB
-        if scores.get(judged_by, -math.inf) > state.best_score and not vetoed:
-            state.best_score, state.best_step = scores[judged_by], state.step
-            best.update({name: tensor.detach().clone() for name, tensor in network.state_dict().items()})
         if leader:
             write_curves(run.folder, state.log)
 
+    def share_done() -> float:
+        return max(state.step / (settings.steps or math.inf), state.seconds / 60 / minutes)
+
     if not state.log:
         record("start")
-    workers = (
-        settings.workers
-        if settings.workers is not None
-        else min((os.cpu_count() or 1) - 1, MOST_WORKERS) * (device.type == "cuda")
-    )
+    validations = max(min(MOST_VALIDATIONS, JUDGING_SHARE * 60 * minutes / state.judging_s), 1) // 1
+    spare_cores = min((os.cpu_count() or 1) - 1, MOST_WORKERS) if device.type == "cuda" else 0
+    workers = spare_cores if settings.workers is None else settings.workers
     batches = iter(
         DataLoader(Batches(plan, settings, state.step), None, num_workers=workers, pin_memory=device.type == "cuda")
     )
     began, saved = time.monotonic() - state.seconds, time.monotonic()
-    while (done := max(state.step / (settings.steps or math.inf), state.seconds / 60 / minutes)) < 1:
+    while (done := share_done()) < 1:
         within = done
         for stage in stages:
             if within < stage.share:
@@ -126,8 +98,8 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
             optimiser.step()
         losses.append(loss.detach())
 
-        now = max(state.step / (settings.steps or math.inf), state.seconds / 60 / minutes)
-        if int(now * VALIDATIONS) > int(done * VALIDATIONS):
+        now = share_done()
+        if int(now * validations) > int(done * validations):
             record("network" if now >= 1 else stage.name)
         if leader and (time.monotonic() - saved > SAVE_EVERY_S or not losses):
             run.save(state, best)
@@ -142,20 +114,21 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
         "steps": state.step,
         "kept_step": state.best_step,
         "minutes": round(state.seconds / 60, 1),
-        "hardware": f"{together} x "
-        + (
-            torch.cuda.get_device_name(device)
-            if device.type == "cuda"
-            else f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
-        ),
+        "hardware": f"{together} x {_hardware(device)}",
         "started_from": plan.started_from,
-        "validation": {"score": judged_by, "start": state.log[0][judged_by], "kept": state.best_score},
+        "validation": {"score": judge.decides, "start": state.log[0][judge.decides], "kept": state.best_score},
     }
     if leader:
         write_weights(settings.out, network, card)
     if together > 1:
         distributed.destroy_process_group()
     return card
+
+
+def _hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
 
 
 def _rate(done: float, peak: float, papers: bool) -> float:

@@ -68,10 +68,7 @@ def test_corners_given_by_hand_and_the_root_polynomial_decode_to_the_same_colour
     view = decode_views(shot.read("lf"), lf, 1).centre
     chart = find_chart(view)
     corners = chart.centres[[0, 5, 23, 18]]
-    given = {
-        "lf": lf.sensor_points(corners) + 9,
-        "hr": outcome.calibration.alignment.hr_from_view(corners) - 9,
-    }
+    given = {"lf": lf.sensor_points(corners) + 9, "hr": outcome.calibration.alignment.hr_from_view(corners) - 9}
     fit = fit_chart("chart", shot.read, lf, hr, ChartSettings(method="root-polynomial", corners=given))
     again = decode_views(shot.read("lf"), replace(lf, colour=fit.lf.matrix), 1).centre
     assert fit.lf.matrix.shape == (3, 6) and fit.check.between_arms_delta_e < 0.5
@@ -96,11 +93,7 @@ def test_a_reference_file_reads_as_spreadsheets_save_it(tmp_path, separator, poi
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [
-        ("id,L,a,b\nA1,96,2,2", "lacks patches A2"),
-        ("id,L,a,b\nA1,x,2,2", "line 2"),
-        ("A1,96,2,2", "no header"),
-    ],
+    [("id,L,a,b\nA1,96,2,2", "lacks patches A2"), ("id,L,a,b\nA1,x,2,2", "line 2"), ("A1,96,2,2", "no header")],
 )
 def test_a_bad_reference_file_names_its_fault(tmp_path, text, message):
     (tmp_path / "chart.csv").write_text(text)

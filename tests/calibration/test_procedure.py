@@ -37,11 +37,7 @@ def test_the_papers_rig_is_recovered(calibrated):
     assert calibration.colour.between_arms_delta_e < 0.5 and calibration.intrinsics.held_out_px < 0.05
     assert calibration.lf.pupil_steps == pytest.approx(2 * rig.pupil_radius_steps, rel=0.03)
     assert calibration.alignment.hr_aperture_steps > 0.7 * calibration.lf.pupil_steps
-    for name, truth in {
-        "focal_px": 800 / rig.lens.pixel_mm,
-        "focus_mm": 800,
-        "baseline_mm": rig.lens.step_mm,
-    }.items():
+    for name, truth in {"focal_px": 800 / rig.lens.pixel_mm, "focus_mm": 800, "baseline_mm": rig.lens.step_mm}.items():
         estimate = calibration.intrinsics.parameters[name]
         assert abs(estimate.value - truth) < 4 * estimate.sigma < 0.03 * truth
 
@@ -109,15 +105,10 @@ def test_a_scene_shows_which_part_moved(calibrated, part):
     }[part]
     shot, calibration = source(moved, "scene", 55), outcome.calibration
     sighting = Sighting.of(
-        "",
-        green_views(shot.read("lf"), calibration.lf),
-        calibration.lf,
-        shot.read("hr"),
-        calibration.hr.response,
+        "", green_views(shot.read("lf"), calibration.lf), calibration.lf, shot.read("hr"), calibration.hr.response
     )
     drift = replace(
-        micro_image_drift(shot.read("lf"), calibration.lf),
-        arms_px=arms_drift(sighting, calibration.alignment),
+        micro_image_drift(shot.read("lf"), calibration.lf), arms_px=arms_drift(sighting, calibration.alignment)
     )
     assert list(drift.moved) == [part] * bool(part)
 
@@ -127,10 +118,7 @@ def test_a_board_shows_a_turned_focus_ring(calibrated, focus_mm):
     rig, _, outcome = calibrated
     camera = outcome.calibration.lf
     found = find_board_in_views(
-        "",
-        green_views(source(replace(rig, focus_mm=focus_mm), "board", 40).read("lf"), camera),
-        camera,
-        Board(),
+        "", green_views(source(replace(rig, focus_mm=focus_mm), "board", 40).read("lf"), camera), camera, Board()
     )
     assert focus_drift(found, outcome.calibration.intrinsics) == pytest.approx(1 - 800 / focus_mm, abs=0.008)
 

@@ -31,8 +31,7 @@ def test_a_highlight_far_above_white_is_kept(tmp_path, lf):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["view_{r1}_{c1}.PNG", "lf_{r1}_{c1}.png", "out_{r:02}_{c:02}_-8.1_3.2.png", "input_Cam{n:03}.png"],
+    "name", ["view_{r1}_{c1}.PNG", "lf_{r1}_{c1}.png", "out_{r:02}_{c:02}_-8.1_3.2.png", "input_Cam{n:03}.png"]
 )
 def test_other_peoples_view_names_are_read_in_grid_order(tmp_path, name):
     for n, (r, c) in enumerate(np.ndindex(11, 11)):

@@ -23,12 +23,7 @@ def test_any_bayer_order_is_scaled_by_the_files_own_levels(tmp_path, pattern):
     frame = read_frame(tmp_path / "a.DNG")
     assert (frame.pattern, frame.size) == (pattern, (60, 40))
     np.testing.assert_allclose(frame.reduced((1, 1))[0, 0], list(light.values()), atol=1e-4)
-    assert read_exif(tmp_path / "a.DNG").model_dump() == {
-        "iso": 400,
-        "shutter_s": 0.25,
-        "taken": TAKEN,
-        "serial": None,
-    }
+    assert read_exif(tmp_path / "a.DNG").model_dump() == {"iso": 400, "shutter_s": 0.25, "taken": TAKEN, "serial": None}
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
@@ -76,11 +71,7 @@ def test_real_cr3_headers_give_their_exif_but_no_frame(name, iso, shutter_s):
 
 @pytest.mark.parametrize("name", ["Canon-R6-pruned.CR3", "colorchart.dng"])
 def test_mangled_exif_never_raises(tmp_path, name):
-    whole, rng, found = (
-        np.fromfile(public_data(f"raw/{name}"), np.uint8, 4000),
-        np.random.default_rng(0),
-        set(),
-    )
+    whole, rng, found = (np.fromfile(public_data(f"raw/{name}"), np.uint8, 4000), np.random.default_rng(0), set())
     for _ in range(300):
         data = whole[: rng.integers(len(whole))].copy() if rng.uniform() < 0.3 else whole.copy()
         data[rng.integers(len(data), size=20) if len(data) else []] = rng.integers(256)

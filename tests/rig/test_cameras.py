@@ -51,25 +51,13 @@ def test_a_shot_sets_both_bodies_and_stores_each_arms_own_file(bench, rig, targe
     for arm, iso, shutter_s in [("lf", 100, 0.25), ("hr", 200, 0.5)]:
         body = bench.bodies[arm]
         assert (bench.workspace.shot_folder("café 1") / f"{arm}.cr3").read_bytes() == body.files[100][2]
-        assert (shot["files"][arm]["exif"]["iso"], shot["files"][arm]["exif"]["shutter_s"]) == (
-            iso,
-            shutter_s,
-        )
+        assert (shot["files"][arm]["exif"]["iso"], shot["files"][arm]["exif"]["shutter_s"]) == (iso, shutter_s)
         assert body.properties[fake_eos.FORMAT] == fake_eos.RAW and body.properties[fake_eos.DRIVE] == 0
         assert body.buttons[-3:] == [("on", 1, 1), ("on", 3, 1), ("off", 3)]  # no autofocus, and all let go
 
 
 def test_each_release_vocabulary_lets_go_of_both_stages():
-    before = [
-        "None",
-        "Press Half",
-        "Press Full",
-        "Release Half",
-        "Release Full",
-        "Immediate",
-        "Press 1",
-        "Release 2",
-    ]
+    before = ["None", "Press Half", "Press Full", "Release Half", "Release Full", "Immediate", "Press 1", "Release 2"]
     since = [
         "None",
         "Press Half AF",
@@ -113,8 +101,7 @@ def test_a_full_disk_is_caught_before_either_shutter_fires(bench, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("serial", "message"),
-    [("555", "555 at ptpip"), (SERIALS["lf"], f"two bodies report the serial {SERIALS['lf']}")],
+    ("serial", "message"), [("555", "555 at ptpip"), (SERIALS["lf"], f"two bodies report the serial {SERIALS['lf']}")]
 )
 def test_unknown_duplicate_and_missing_bodies_are_refused_by_name(bench, rig, serial, message):
     bench.bodies["hr"].properties[fake_eos.SERIAL] = serial
@@ -159,11 +146,7 @@ def test_a_wired_release_is_paired_even_when_one_body_misses_a_shot(bench, rig):
 
     threading.Thread(target=operator, daemon=True).start()
     rig("-C", bench.workspace.root, "capture", "--listen", "--count", 3, status=1)
-    assert list(map(bench.moments, bench.workspace.shots())) == [
-        {"lf": 1, "hr": 1},
-        {"lf": 2},
-        {"lf": 3, "hr": 3},
-    ]
+    assert list(map(bench.moments, bench.workspace.shots())) == [{"lf": 1, "hr": 1}, {"lf": 2}, {"lf": 3, "hr": 3}]
 
 
 def test_the_meter_finds_its_way_out_of_a_clipped_frame(bench, rig):

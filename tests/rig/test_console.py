@@ -37,10 +37,7 @@ def console(root):
 def ask(url, path, body=None, **headers):
     connection = HTTPConnection(urlsplit(url).netloc)
     connection.request(
-        "GET" if body is None else "POST",
-        path,
-        json.dumps(body),
-        {"Content-Type": "application/json", **headers},
+        "GET" if body is None else "POST", path, json.dumps(body), {"Content-Type": "application/json", **headers}
     )
     return connection.getresponse().status
 
@@ -106,12 +103,7 @@ def test_other_sites_and_files_outside_the_workspace_are_refused(workspace, tmp_
 
 @pytest.mark.parametrize(
     ("query", "cookies", "allowed"),
-    [
-        ({}, {}, False),
-        ({"token": "ç"}, {}, False),
-        ({"token": "key"}, {}, True),
-        ({}, {"lfrig_token": "key"}, True),
-    ],
+    [({}, {}, False), ({"token": "ç"}, {}, False), ({"token": "key"}, {}, True), ({}, {"lfrig_token": "key"}, True)],
 )
 def test_away_from_loopback_the_token_is_needed(query, cookies, allowed):
     request = SimpleNamespace(url=URL("http://bench:8090/"), headers={}, query_params=query, cookies=cookies)
@@ -132,11 +124,7 @@ def test_each_knob_moves_its_own_gauge_the_right_way(tmp_path, way):
     readings = []
     for knobs in [{}, first, {"hr_focus": 1, "relay_focus": 0.3}]:
         workspace.configure(
-            simulator={
-                "width": 2400,
-                "height": 1600,
-                "knobs": {name: way * value for name, value in knobs.items()},
-            }
+            simulator={"width": 2400, "height": 1600, "knobs": {name: way * value for name, value in knobs.items()}}
         )
         with Session(workspace) as session:
             aligner.read(session)

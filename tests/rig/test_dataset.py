@@ -87,12 +87,7 @@ def test_the_splits_are_about_eighty_ten_ten():
 
 def test_no_room_and_another_workspaces_dataset_are_refused(workspace, rig, tmp_path, monkeypatch):
     assert "not from this workspace" in rig(
-        "-C",
-        Workspace.create(tmp_path / "b").root,
-        "build-dataset",
-        "--out",
-        workspace.root / "dataset",
-        status=1,
+        "-C", Workspace.create(tmp_path / "b").root, "build-dataset", "--out", workspace.root / "dataset", status=1
     )
     monkeypatch.setattr(dataset.shutil, "disk_usage", lambda path: SimpleNamespace(free=10**6))
     assert "Free some space" in rig("-C", workspace.root, "build-dataset", "--out", tmp_path / "out", status=1)

@@ -47,13 +47,7 @@ def empty(tmp_path):
 def test_a_pair_holds_the_true_scene_on_one_brightness_scale(workspace):
     camera = load_calibration(workspace, workspace.calibrations()[0]).lf
     with h5py.File(workspace.root / "dataset/pairs/scene-002.h5") as file:
-        assert file["lf"].dtype == np.uint16 and file["lf"].shape == (
-            19,
-            19,
-            camera.grid.height,
-            camera.grid.width,
-            3,
-        )
+        assert file["lf"].dtype == np.uint16 and file["lf"].shape == (19, 19, camera.grid.height, camera.grid.width, 3)
         lf, x2, x4 = (file[name][()] / file.attrs["white_level"] for name in ("lf", "hr_x2", "hr_x4"))
         assert 0.1 < np.nanquantile(file["hr_defocus_px"], 0.9) < 1
     for scale, image in [(1, lf[9, 9]), (2, x2), (4, x4)]:
@@ -112,16 +106,7 @@ def test_a_missing_or_clipped_white_and_an_absent_chart_are_named_and_a_retake_m
 ):
     assert "no white shot" in rig("-C", empty.root, "calibrate", status=1)
     (tmp_path / "bright.dng").write_bytes(shoot(MODEL, "lf", staged("white", 0), shutter_s=0.5))
-    rig(
-        "-C",
-        empty.root,
-        "import",
-        "--as",
-        "white",
-        "--lf",
-        tmp_path / "bright.dng",
-        *raws(workspace, "white-001")[2:],
-    )
+    rig("-C", empty.root, "import", "--as", "white", "--lf", tmp_path / "bright.dng", *raws(workspace, "white-001")[2:])
     assert "white shot white-001: the lf frame: is clipped" in rig("-C", empty.root, "calibrate", status=1)
     rig("-C", empty.root, "import", "--as", "white", *raws(workspace, "white-001"))
     assert rig("-C", empty.root, "calibrate", "--json")["missing"] == ["colour", "alignment"]
@@ -148,11 +133,7 @@ def test_after_a_bump_scenes_are_left_out_until_bound_to_a_new_calibration(works
     rig("-C", workspace.root, "calibrate")
     assert rig("-C", workspace.root, "bind", "scene-001", "--json", status=1)["bound"] == []
     assert rig("-C", workspace.root, "bind", "--json")["bound"] == ["scene-004", "scene-005"]
-    assert rig("-C", workspace.root, "build-dataset", "--json")["built"] == [
-        "scene-004",
-        "scene-005",
-        "scene-006",
-    ]
+    assert rig("-C", workspace.root, "build-dataset", "--json")["built"] == ["scene-004", "scene-005", "scene-006"]
     pairs = json.loads((workspace.root / "dataset/manifest.json").read_text())["pairs"]
     assert [pair["calibration"] for pair in pairs] == ["0001"] * 3 + ["0002"] * 3
     moves = rig("-C", workspace.root, "calibrate", "--compare", "--json")["moved"]
@@ -162,11 +143,7 @@ def test_after_a_bump_scenes_are_left_out_until_bound_to_a_new_calibration(works
 def test_keys_shoot_name_retake_and_reject_without_deleting(workspace, rig):
     output = rig("-C", workspace.root, "capture", "-i", keys="nvase\n r xq")
     shots = {shot.name: shot for shot in workspace.shots()[-3:]}
-    assert {name: shot.rejected for name, shot in shots.items()} == {
-        "vase": True,
-        "vase-002": False,
-        "scene-004": True,
-    }
+    assert {name: shot.rejected for name, shot in shots.items()} == {"vase": True, "vase-002": False, "scene-004": True}
     assert shots["vase-002"].retake_of == "vase" and all(map(workspace.raws_exist, shots.values()))
     assert "(4 of 189)" in output and "closing white and board" in output
 

@@ -38,9 +38,7 @@ def view():
 
     def render(u, v, scale):
         return cv2.resize(
-            renderer.render(np.array([[u, v]]))[0],
-            (WIDTH * scale, HEIGHT * scale),
-            interpolation=cv2.INTER_AREA,
+            renderer.render(np.array([[u, v]]))[0], (WIDTH * scale, HEIGHT * scale), interpolation=cv2.INTER_AREA
         )
 
     return render
@@ -77,11 +75,7 @@ def test_hlfssr_equals_the_plain_macro_pixel_network_on_the_bundled_weights():
 
 
 def test_tiles_leave_no_seam():
-    network, lr, hr = (
-        HLFSSR(channels=8, blocks=1).eval(),
-        torch.rand(1, 3, 3, 20, 400),
-        torch.rand(1, 1, 40, 800),
-    )
+    network, lr, hr = (HLFSSR(channels=8, blocks=1).eval(), torch.rand(1, 3, 3, 20, 400), torch.rand(1, 1, 40, 800))
     with torch.no_grad():
         torch.testing.assert_close(network.whole(lr, hr), network(lr, hr), atol=1e-5, rtol=0)
         assert not torch.allclose(tiled(network, [lr, hr], 100, 0), network(lr, hr), atol=1e-5, rtol=0)
@@ -129,10 +123,7 @@ def test_warp_falls_back_on_an_unrelated_picture(view):
 
 
 def test_warp_renders_between_the_captured_views(view):
-    renderer, truth = (
-        ViewRenderer(light_field(view, 3), view(0, 0, 2), load_model("warp")),
-        view(0.5, -0.4, 2),
-    )
+    renderer, truth = (ViewRenderer(light_field(view, 3), view(0, 0, 2), load_model("warp")), view(0.5, -0.4, 2))
     assert decibels(renderer.at(0.5, -0.4), truth) > max(decibels(renderer.captured(1, k), truth) for k in (1, 2)) + 5
 
 

@@ -1,0 +1,78 @@
+"""Tuning on a simulated rig's own dataset, against true side views: python benchmarks/tuning.py FOLDER MODEL MINUTES
+
+FOLDER keeps the dataset between runs. Training sees neither the truth nor the scenes that are scored.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import common  # noqa: F401
+import numpy as np
+import torch
+
+from lfrig.calibration.procedure import calibrate_rig
+from lfrig.decode.lightfield import view_steps, widest_stride
+from lfrig.decode.lightfield_file import write_h5
+from lfrig.decode.pair import decode_pair
+from lfrig.rig.simulator.model import random_rig
+from lfrig.rig.simulator.optics import true_view
+from lfrig.rig.simulator.targets import staged
+from lfrig.sr.pixels import linear_to_ycbcr
+from lfrig.sr.training import judging
+from lfrig.sr.training.settings import Settings
+from lfrig.sr.training.stored import pair_sample
+from lfrig.sr.training.trainer import train
+from support import calibration_inputs, field_points, source
+
+SPLITS = ["train"] * 6 + ["validation"] * 2 + ["test"] * 3
+SIDE = 48  # of the middle of each test scene, which is what is scored
+
+
+def make_dataset(folder):
+    rig = random_rig(52, (2400, 1600))
+    calibration = calibrate_rig(calibration_inputs(rig, boards=3)).calibration
+    for n, split in enumerate(SPLITS):
+        scene = staged("scene", 950 + n)
+        shot = source(rig, "scene", 950 + n, scene)
+        pair = decode_pair(shot.read("lf"), shot.read("hr"), calibration, 19, [2])
+        write_h5(folder / f"pairs/{n}.h5", pair)
+        if split == "test":
+            stride, points = widest_stride(pair.lf.valid_views, 3), field_points(rig, calibration.lf, 2)
+            truth = np.array(
+                [[true_view(rig, scene, step, points, 2) for step in row] for row in view_steps(3, stride)]
+            )
+            np.save(folder / f"{n}.npy", truth * pair.lf.select(3, stride).views.mean() / truth.mean())
+    pairs = [{"path": f"pairs/{n}.h5", "split": split} for n, split in enumerate(SPLITS)]
+    (folder / "manifest.json").write_text(json.dumps({"format_version": 1, "pairs": pairs}))
+
+
+def with_truth(folder, n):
+    truth = linear_to_ycbcr(np.load(folder / f"{n}.npy"))[:, :, 0]
+    top, left = ((length // 2 - SIDE) // 2 for length in truth.shape[-2:])
+    sample = pair_sample(folder / f"pairs/{n}.h5", 3, 2, (top, left, SIDE))
+    return sample._replace(truth=truth[..., 2 * top : 2 * (top + SIDE), 2 * left : 2 * (left + SIDE)]).batched()
+
+
+folder, model, minutes = Path(sys.argv[1]), sys.argv[2], float(sys.argv[3])
+if not (folder / "manifest.json").exists():
+    make_dataset(folder)
+tests = [with_truth(folder, n) for n, split in enumerate(SPLITS) if split == "test"]
+usual, rows = judging.Judge.judge, {}
+
+
+def watched(judge, state, best):
+    scores = usual(judge, state, best)
+    device = next(judge.network.parameters()).device
+    rows[state.step] = scores["label_free_db"], judging.side_view_db(judge.network, [t.to(device) for t in tests])
+    print(f"step {state.step}: {scores}, true {rows[state.step][1]:.2f} dB", flush=True)
+    return scores
+
+
+judging.Judge.judge = watched
+shutil.rmtree(folder / model, ignore_errors=True)
+card = train(Settings(folder / model / "weights.safetensors", (folder,), model, minutes=minutes, batch=2))
+correlation = torch.tensor(list(rows.values())).T.corrcoef()[0, 1]
+start, kept = (rows[step][1] for step in (0, card["kept_step"]))
+print(f"true PSNR {start:.2f} -> {kept:.2f} dB; correlation with the label-free score {correlation:.2f}")

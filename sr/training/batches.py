@@ -1,0 +1,45 @@
+"""The stream of training batches."""
+
+import os
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import count
+
+import numpy as np
+from torch.utils.data import IterableDataset, default_collate, get_worker_info
+
+from lfrig.sr.training.plan import Plan
+from lfrig.sr.training.rendered import RenderedScenes
+from lfrig.sr.training.samples import Sample, flipped
+from lfrig.sr.training.settings import Settings
+
+MOST_WORKERS = 12
+REUSE, WINDOW = 4, 8  # a rendered scene is drawn about REUSE times, from among WINDOW batches' worth
+
+
+class Batches(IterableDataset[Sample]):
+    """Batches from step `first` on. Each depends only on the seed, the rank and its step, so a run can resume."""
+
+    def __init__(self, plan: Plan, settings: Settings, first: int) -> None:
+        self.source, self.scales, self.settings, self.first = plan.source, plan.scales, settings, first
+
+    def __iter__(self) -> Iterator[Sample]:
+        worker, settings, rank = get_worker_info(), self.settings, int(os.environ.get("RANK", 0))
+        window = WINDOW * settings.batch
+
+        # Rendering costs more than a step. Steps take turns at pools, so that each worker keeps to its own.
+        @lru_cache(MOST_WORKERS * window * 2)
+        def rendered(pool: int, scale: int, number: int) -> Sample:
+            return self.source.sample(
+                np.random.default_rng([settings.seed, rank, pool, number, 1]), settings.patch, scale
+            )
+
+        for step in count(self.first + (worker.id if worker else 0), worker.num_workers if worker else 1):
+            rng, scale = np.random.default_rng([settings.seed, rank, step]), self.scales[step % len(self.scales)]
+            if isinstance(self.source, RenderedScenes):
+                turn, pool = divmod(step, MOST_WORKERS)
+                numbers = turn * settings.batch // REUSE + rng.choice(window, settings.batch, replace=False)
+                samples = [rendered(pool, scale, int(number)) for number in numbers]
+            else:
+                samples = [self.source.sample(rng, settings.patch, scale) for _ in range(settings.batch)]
+            yield default_collate([flipped(sample, rng) for sample in samples])

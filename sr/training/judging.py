@@ -1,0 +1,50 @@
+"""Score a network during training, and keep its best weights."""
+
+import math
+import time
+
+import torch
+from torch import Tensor
+
+from lfrig.sr.metrics import psnr, side_views
+from lfrig.sr.networks.base import Network
+from lfrig.sr.networks.warp import Warp
+from lfrig.sr.training.plan import Plan
+from lfrig.sr.training.run import State
+from lfrig.sr.training.samples import Sample, one_size_down
+
+VETO_DB = 0.5
+
+
+@torch.no_grad()
+def side_view_db(network: Network, samples: list[Sample]) -> float:
+    def score(batch: Sample) -> float:
+        result = network(batch.lr, batch.hr, *[batch.offsets] * isinstance(network, Warp))
+        return float(side_views(psnr(result, batch.truth)[0].clamp(max=55)).mean())
+
+    return sum(map(score, samples)) / len(samples)
+
+
+class Judge:
+    def __init__(self, plan: Plan, patch: int, device: torch.device) -> None:
+        self.network = plan.network
+        self.decides = "true_db" if plan.recipe == "supervised" else "label_free_db"
+        samples = [sample.to(device) for sample in plan.validation(patch)]
+        self.samples = {"label_free_db": list(map(one_size_down, samples))}
+        self.samples |= {"true_db": samples} if plan.source.has_truth else {}
+        # A lab's own score could rise while real detail is lost, so rendered truth has a veto over it.
+        self.guard = [sample.to(device) for sample in plan.guard(patch)]
+
+    def judge(self, state: State, best: dict[str, Tensor]) -> dict[str, float]:
+        """The network's scores. If they are its best so far, `state` and `best` take note."""
+        began = time.monotonic()
+        scores = {name: side_view_db(self.network, samples) for name, samples in self.samples.items()}
+        better = scores[self.decides] > state.best_score
+        if better and self.guard:
+            scores["rendered_db"] = side_view_db(self.network, self.guard)
+            better = scores["rendered_db"] > (state.log[0]["rendered_db"] if state.log else -math.inf) - VETO_DB
+        if better:
+            state.best_score, state.best_step = scores[self.decides], state.step
+            best.update({name: tensor.detach().clone() for name, tensor in self.network.state_dict().items()})
+        state.judging_s = state.judging_s or time.monotonic() - began
+        return scores
