@@ -1,6 +1,13 @@
-"""The lenslet decoder beside the OpenCV chain, at full size: python benchmarks/decoder.py"""
+"""The lenslet decoder beside its peers, at full size: python benchmarks/decoder.py [PYTHON]
 
+PYTHON is an interpreter that has PlenoptiCam 0.9.3, which is GPL and needs Python 3.9.
+"""
+
+import subprocess
+import sys
+import tempfile
 import tracemalloc
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -64,3 +71,12 @@ tracemalloc.start()
 decode_views(frame, camera, 19)
 held = frame.planes.nbytes + camera.response.white.nbytes + camera.response.dark_offset.nbytes
 print(f"peak, with the frame and the calibration: {(tracemalloc.get_traced_memory()[1] + held) / 2**30:.2f} GiB")
+
+for python in sys.argv[1:]:
+    with tempfile.TemporaryDirectory() as folder:
+        given = Path(folder, "frame.npz")
+        white = mosaic(camera.response.white)
+        np.savez(given, scene=counts / 16000, white=white, centres=centres, pitch=camera.lattice.pitch_px)
+        command = [python, Path(__file__).with_name("plenopticam_peer.py"), given]
+        cpu_s, gib = map(float, subprocess.check_output(command).split()[-2:])
+    print(f"PlenoptiCam: {cpu_s:.0f} CPU s, {cpu_s / ours[1]:.0f} times ours; {gib:.1f} GiB")

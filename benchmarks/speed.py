@@ -14,6 +14,27 @@ from lfrig.rig.capture import Session
 from lfrig.rig.workspace import Workspace
 
 SIZES = {"small": (1800, 1200), "full": (6960, 4640), "tiny": (1200, 800)}
+HOMES = {
+    "read_light_field": "decode.layouts",
+    "read_h5_hr": "decode.lightfield_file",
+    "ViewRenderer": "sr.inference",
+    "super_resolve": "sr.inference",
+    "load_model": "sr.models",
+    "Patches": "sr.patches",
+    "Session": "rig.capture",
+    "Workspace": "rig.workspace",
+}
+WARP_INPUTS = "read_light_field(PAIR, 3)[0], read_h5_hr(PAIR, 2), load_model('warp')"
+# The other documented functions are what the commands call, with nothing but printing round them.
+ENTRY_POINTS = {
+    "read_light_field, all views": "read_light_field(PAIR)",
+    "read_light_field, 3x3": "read_light_field(PAIR, 3)",
+    "load_model": "load_model('hlfssr')",
+    "super_resolve, warp": f"super_resolve({WARP_INPUTS})",
+    "ViewRenderer.at, 10 views": f"r = ViewRenderer({WARP_INPUTS}); [r.at(n / 10, 0) for n in range(10)]",
+    "Patches, 1,000": "p = Patches('dataset', None); [p[n % len(p)] for n in range(1000)]",
+    "Session.shoot, 2 shots": "s = Session(Workspace('.')).__enter__(); s.shoot(); s.shoot()",
+}
 
 
 def shots(folder, size, boards=15, scenes=3):
@@ -77,18 +98,22 @@ def commands(folder, size):
         ["sr", pair, "--model", "warp", "-o", out / "warp.h5"],
         ["sr", pair, "--model", "mpvr", "-o", out / "mpvr.h5"],
         ["sr", pair, "--model", "hlfssr", "-o", out / "hlfssr.h5"],
+        ["train", "--model", "warp", "--steps", 12, "--batch", 2, "-o", out / "tuned.safetensors"],
+        ["reject", "scene-003"],
+        ["bind"],
         ["evaluate", root / "dataset", "--model", "warp"],
         *(
-            ["export", pair, "--to", layout, "-o", out / layout]
-            for layout in ("mat", "basiclfsr", "hci", "eslf", "gif")
+            ["export", pair, "--to", layout, "-o", out / "exports" / layout]
+            for layout in ("mat", "basiclfsr", "hci", "eslf", "views", "gif")
         ),
     ]:
         show(" ".join(word.name if isinstance(word, Path) else str(word) for word in words), rig("-C", root, *words))
-    patches = (
-        f"from lfrig.sr.patches import Patches; p = Patches({str(root / 'dataset')!r}, None); "
-        "[p[n % len(p)] for n in range(1000)]"
-    )
-    show("Patches: 1,000 of them", process(sys.executable, "-c", patches))
+    show("sr, all 19x19 views at x4", rig("sr", pair, "--views", 19, "--stride", 1, "--scale", 4, "-o", out / "all.h5"))
+    os.chdir(root)
+    for name, code in ENTRY_POINTS.items():
+        imports = "".join(f"from lfrig.{module} import {item}; " for item, module in HOMES.items() if item in code)
+        show(name, process(sys.executable, "-c", f"{imports}PAIR = {str(pair)!r}; {code}"))
+    os.chdir(folder)
     shutil.rmtree(root)
 
 

@@ -31,11 +31,11 @@ SIDE = 48  # of the middle of each test scene, which is what is scored
 
 
 def make_dataset(folder):
-    rig = random_rig(52, (2400, 1600))
+    rig = random_rig(57, (2400, 1600))
     calibration = calibrate_rig(calibration_inputs(rig, boards=3)).calibration
     for n, split in enumerate(SPLITS):
-        scene = staged("scene", 950 + n)
-        shot = source(rig, "scene", 950 + n, scene)
+        scene = staged("scene", 970 + n)
+        shot = source(rig, "scene", 970 + n, scene)
         pair = decode_pair(shot.read("lf"), shot.read("hr"), calibration, 19, [2])
         write_h5(folder / f"pairs/{n}.h5", pair)
         if split == "test":

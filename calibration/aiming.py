@@ -5,11 +5,12 @@ from functools import partial
 
 import cv2
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.stats import theilslopes
 
 from lfrig.calibration.field import lit_grid
 from lfrig.calibration.lattice import find_lattice
-from lfrig.calibration.sighting import Sighting, green_views
+from lfrig.calibration.sighting import INNER_STEPS, Sighting, green_views
+from lfrig.calibration.smooth_fit import fit_smooth
 from lfrig.calibration.tracking import guess_affine, track_coarse, track_fine
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
@@ -56,8 +57,8 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
         "hr_y": 100 * offset[1],
         "hr_rotation": (np.degrees(np.arctan2(y, x)) + 45) % 90 - 45,
     }
-    if (plane := _hr_focal_plane(sighting, hr_from_view)) is not None:
-        values["hr_focus"] = plane * values["fill"] * lattice.pitch_px
+    if (apart := _focal_planes_apart(sighting, hr_from_view, values["fill"] * lattice.pitch_px)) is not None:
+        values["hr_focus"] = apart
 
     # For the blink, the hr arm is only turned upright and scaled, so that its offset and roll show.
     upright = np.round(hr_from_view[:2, :2] / np.abs(hr_from_view[:2, :2]).max()) * np.sqrt(
@@ -101,13 +102,20 @@ def _array(lf: Frame, lattice: Lattice) -> dict[str, float]:
     }
 
 
-def _hr_focal_plane(sighting: Sighting, hr_from_view: Array) -> float | None:
-    """The disparity at which the hr arm is sharpest. It needs a subject that reaches before and behind."""
+def _focal_planes_apart(sighting: Sighting, hr_from_view: Array, pupil_steps: float) -> float | None:
+    """The hr arm's blur in the lf arm's focal plane, signed. It needs a subject that reaches before and behind.
+
+    Through a pupil D steps wide, focused at disparity e, the blur's variance is (D (d - e))^2 / 16. A subject shows
+    that parabola's slope well and its curvature hardly at all, so the whole pupil is assumed; a stop reads low.
+    """
     tracks = track_fine(sighting, partial(apply_affine, hr_from_view))
+    if len(tracks.blur) < 30:
+        return None
+    # The relays' distortion would pass for blur.
+    tracks = track_fine(
+        sighting, fit_smooth(tracks.points, apply_affine(hr_from_view, tracks.points + tracks.shifts), (1, 3)).map
+    )
     if len(tracks.blur) < 30 or np.std(tracks.disparity) < 0.005:
         return None
-    design = np.vander(tracks.disparity, 3)
-    curve, slope, _ = least_squares(
-        lambda p: design @ p - tracks.blur, np.zeros(3), loss="soft_l1", f_scale=0.01, x_scale="jac"
-    ).x
-    return float(-slope / (2 * curve)) if curve > 2 else None
+    excess = tracks.blur - (pupil_steps**2 - INNER_STEPS**2) * tracks.disparity**2 / 16
+    return float(-8 * theilslopes(excess, tracks.disparity).slope / pupil_steps)

@@ -101,9 +101,9 @@ def read_h5(
         return replace(lf, view_step=step * stride)
 
 
-def read_h5_hr(path: Path, scale: int, window: Window | None = None) -> Array | None:
+def read_h5_hr(path: Path | str, scale: int, window: Window | None = None) -> Array | None:
     """(sH, sW, 3) linear, if the file has an HR image at that scale."""
-    with open_h5(path) as file:
+    with open_h5(Path(path)) as file:
         return _linear(file, f"hr_x{scale}", _slices(window, scale)) if f"hr_x{scale}" in file else None
 
 

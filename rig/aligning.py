@@ -66,7 +66,7 @@ class Aligner:
 
     def read(self, session: Session) -> None:
         """Take a test shot, and update the gauges."""
-        frames = frames_of(session.trial())
+        frames = frames_of(session.trial(kind="page"))
         self.aim = measure_aim(frames["lf"], frames["hr"])
         values = self.aim.values | {f"{arm}_light": highlight_level(frame) for arm, frame in frames.items()}
         before = {gauge.key: gauge for gauge in self.gauges}

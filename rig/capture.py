@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Literal, Self
 
 from lfrig.decode.errors import RigError
 from lfrig.rig.cameras.bodies import Bodies, Download, Exposure, Owed
@@ -81,7 +81,7 @@ class Session:
             self.workspace.save(earlier.changed(rejected=True))
         return done
 
-    def trial(self, config: Config | None = None, kind: Kind = "scene") -> dict[str, Exposure]:
+    def trial(self, config: Config | None = None, kind: Kind | Literal["page"] = "scene") -> dict[str, Exposure]:
         """A test shot that is not kept."""
         shots = self.workspace.shots()
         self._make_ready(config or self.workspace.config, kind, shots)
@@ -121,7 +121,7 @@ class Session:
             if waiting and not arrived and time.monotonic() - since > WIRED_WINDOW_S:
                 yield flush()
 
-    def _make_ready(self, config: Config, kind: Kind, shots: list[Shot]) -> None:
+    def _make_ready(self, config: Config, kind: str, shots: list[Shot]) -> None:
         if (free := shutil.disk_usage(self.workspace.root).free) < LEAST_FREE_BYTES:
             raise RigError(f"{self.workspace.root}: the disk is full ({free // 10**6} MB free). Free some space.")
         self.bodies.driver.stage(kind, sum(shot.kind == kind for shot in shots))

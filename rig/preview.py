@@ -27,6 +27,17 @@ class Preview:
     warnings: list[str]
 
 
+def page_of(workspace: Workspace, name: str) -> Path:
+    return workspace.root / "previews" / f"{name}.html"
+
+
+def has_current_page(workspace: Workspace, name: str) -> bool:
+    """Whether the shot's page was written after all that it depends on."""
+    page, root = page_of(workspace, name), workspace.root
+    sources = [workspace.shot_folder(name) / "shot.json", *root.glob("calibrations/*/*.json"), *root.glob("weights/*")]
+    return page.is_file() and all(source.stat().st_mtime < page.stat().st_mtime for source in sources)
+
+
 def preview(
     workspace: Workspace,
     name: str | None = None,
@@ -81,7 +92,7 @@ def preview(
     bicubic = super_resolve(captured, None, load_model("bicubic", scale, "cpu"))
     warnings = list(pair.lf.geometry["moved"].values())
     done = Preview(
-        workspace.root / "previews" / f"{shot.name}.html",
+        page_of(workspace, shot.name),
         shot.name,
         loaded.network.name,
         "bundled" if weights == loaded.network.name else Path(weights).name,

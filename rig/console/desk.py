@@ -17,7 +17,7 @@ from lfrig.rig.calibrate import calibrate
 from lfrig.rig.cameras.connect import driver_for
 from lfrig.rig.capture import Captured, Session
 from lfrig.rig.dataset import build_dataset
-from lfrig.rig.preview import preview
+from lfrig.rig.preview import has_current_page, preview
 from lfrig.rig.shots import Kind, Shot
 from lfrig.rig.status import problem_of, status
 from lfrig.rig.stored import Frames
@@ -170,6 +170,9 @@ class Desk:
             if wanted:
                 self.previewed = preview(self.workspace, wanted[0], progress=self.work.progress, frames=wanted[1]).shot
 
+        if has_current_page(self.workspace, name):
+            self.previewed, self._wanted = name, None
+            return
         self._wanted = (name, frames)
         self.work.add("Super-resolving", job)
 

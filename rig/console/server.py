@@ -16,6 +16,7 @@ from lfrig.rig.capture import Session
 from lfrig.rig.config import Knobs
 from lfrig.rig.console.desk import Desk
 from lfrig.rig.pages.html import render
+from lfrig.rig.preview import page_of
 from lfrig.rig.shots import Kind
 from lfrig.rig.workspace import Workspace
 
@@ -100,7 +101,7 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
 
     @app.get("/preview")
     def preview_page(name: str) -> FileResponse:
-        return stored(workspace.root / "previews" / f"{workspace.shot(name).name}.html")
+        return stored(page_of(workspace, workspace.shot(name).name))
 
     @app.get("/report")
     def report(id: str) -> FileResponse:

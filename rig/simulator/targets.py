@@ -4,6 +4,7 @@ import numpy as np
 
 from lfrig.calibration.chart_reference import COLUMNS, ROWS, SPYDERCHECKR_LAB, lab_to_linear
 from lfrig.rig.simulator.model import FOCUS_MM
+from lfrig.sr.scenes.prints import poster
 from lfrig.sr.scenes.shapes import Scene, card, turn
 from lfrig.sr.scenes.tabletop import tabletop
 
@@ -20,6 +21,8 @@ def staged(kind: str, seed: int) -> Scene:
         return board((*offset, FOCUS_MM + 15 + 85 * depth), rng.uniform(-1, 1, 3) * (28, 28, 6))
     if kind == "chart":
         return chart(rng.uniform(-1, 1, 3) * (6, 6, 3))
+    if kind == "page":  # tilted through the focus, to align on
+        return Scene((card(poster(rng, 300, 200), (300, 200), np.array([0, 0, FOCUS_MM]), turn(10, 48, 3)),))
     if kind == "scene":
         return tabletop(seed, FOCUS_MM)
     return Scene((), background={"white": 0.9, "dark": 0.0}[kind])

@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import count
 
 import numpy as np
-from torch.utils.data import IterableDataset, default_collate, get_worker_info
+import torch
+from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
 from lfrig.sr.training.plan import Plan
 from lfrig.sr.training.rendered import RenderedScenes
@@ -15,6 +16,15 @@ from lfrig.sr.training.settings import Settings
 
 MOST_WORKERS = 12
 REUSE, WINDOW = 4, 8  # a rendered scene is drawn about REUSE times, from among WINDOW batches' worth
+
+
+def batches_for(plan: Plan, settings: Settings, first: int, device: torch.device) -> Iterator[Sample]:
+    """On a CPU the cores are better spent on the network than on workers."""
+    on_gpu = device.type == "cuda"
+    spare_cores = min((os.cpu_count() or 1) - 1, MOST_WORKERS) if on_gpu else 0
+    workers = spare_cores if settings.workers is None else settings.workers
+    loader = DataLoader(Batches(plan, settings, first), None, num_workers=workers, pin_memory=on_gpu)
+    return (batch.to(device) for batch in loader)
 
 
 class Batches(IterableDataset[Sample]):

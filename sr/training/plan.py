@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from torch.utils.data import default_collate
 
 from lfrig.decode.errors import RigError
 from lfrig.sr.models import NETWORKS, load_model
@@ -15,7 +16,7 @@ from lfrig.sr.training.samples import Sample
 from lfrig.sr.training.settings import ABLATIONS, Settings
 from lfrig.sr.training.stored import Pairs, Scenes
 
-VALIDATION_SAMPLES = 24
+VALIDATION_SAMPLES, VALIDATION_BATCHES = 24, 6  # a multiple of the scales, so that each batch has one
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,23 @@ class Plan:
     recipe: str
     scales: tuple[int, ...]
 
-    def validation(self, patch: int) -> list[Sample]:
-        """The same samples in every run, whatever its seed."""
+    def validation(self, patch: int, count: int = VALIDATION_SAMPLES) -> list[Sample]:
+        """Batches of the same samples in every run, whatever its seed."""
         side = patch * 3 // 2 if isinstance(self.source, RenderedScenes) else patch
-        rngs = (np.random.default_rng([n, 2**31]) for n in range(VALIDATION_SAMPLES))
-        return [
-            self.source.sample(rng, side, self.scales[n % len(self.scales)], True).batched()
-            for n, rng in enumerate(rngs)
+        samples = [
+            self.source.sample(np.random.default_rng([n, 2**31]), side, self.scales[n % len(self.scales)], True)
+            for n in range(count)
         ]
+        return [default_collate(samples[first::VALIDATION_BATCHES]) for first in range(VALIDATION_BATCHES)]
 
-    def guard(self, patch: int) -> list[Sample]:
-        """Rendered rig shots, for a run that has no truth of its own."""
-        if not isinstance(self.source, Pairs):
-            return []
-        rendered = RenderedScenes(texture_bank(None), self.source.views, 1.0)
-        return replace(self, source=rendered).validation(patch * 2 // 3)[: VALIDATION_SAMPLES // 2]
+    def rehearsal(self) -> "Plan | None":
+        """Rendered rig shots, for tuning on a dataset.
+
+        At half size a pair has half the defocus, so on pairs alone a network unlearns what it knew of that.
+        """
+        if not isinstance(self.source, Pairs) or self.started_from == "scratch" or self.recipe == "paper":
+            return None
+        return replace(self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0), recipe="supervised")
 
 
 def make_plan(settings: Settings) -> Plan:

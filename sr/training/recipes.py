@@ -15,7 +15,8 @@ from lfrig.sr.stereo import carried_detail
 from lfrig.sr.training.samples import Sample, corner, one_size_down
 
 WARP_TARGETS = 3  # a sample's views share most of what they can teach
-ANCHOR_WEIGHT, HALF_SIZE_WEIGHT = 4.0, 16.0
+ANCHOR_WEIGHT = 4.0
+PAPERS_WEIGHT = 8.0  # beside log MSE, whose gradient is about a hundred times that of L1
 RIM_WEIGHT = 0.15  # a patch's rim shows what the centre view does not; in a whole picture that is rare
 
 
@@ -51,12 +52,13 @@ def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequ
 
 
 def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]) -> list[Stage]:
+    def half_size_loss(batch: Sample) -> Tensor:
+        return supervised_loss(network, one_size_down(batch), papers, without)
+
     if recipe == "supervised":
         return [Stage("network", network, lambda batch: supervised_loss(network, batch, papers, without), 1)]
     if recipe == "half-size":
-        return [
-            Stage("network", network, lambda batch: supervised_loss(network, one_size_down(batch), papers, without), 1)
-        ]
+        return [Stage("network", network, half_size_loss, 1)]
 
     channels, scale, grouped = (network.settings["channels"], network.scales[0], "reorganisation" not in without)
     cvs = CVSNet(channels, max(network.settings["blocks"] // 2, 1), 2 if grouped else 3)
@@ -91,9 +93,8 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
         # that cancels within a group is free, so the stable recipe ties each view's detail to something.
         if recipe == "stable" and real_data:
             # A rig's HR image is defocused where its views are not, so warping it gives a poor anchor.
-            small, part = one_size_down(batch), corner(batch)
-            miss = torch.as_tensor(network(small.lr, small.hr) - small.truth).abs().mean()
-            return papers_loss(part, network(part.lr, part.hr)) + HALF_SIZE_WEIGHT * miss
+            part = corner(batch)
+            return half_size_loss(batch) + PAPERS_WEIGHT * papers_loss(part, network(part.lr, part.hr))
         result = network(batch.lr, batch.hr)
         if recipe == "paper":
             return papers_loss(batch, result)

@@ -4,19 +4,19 @@ import math
 import os
 import platform
 import time
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
-from torch.utils.data import DataLoader
 
 from lfrig.decode.progress import Progress, quiet
 from lfrig.sr.models import choose_device, placed, write_weights
-from lfrig.sr.training.batches import MOST_WORKERS, Batches
+from lfrig.sr.training.batches import batches_for
 from lfrig.sr.training.curves import write_curves
 from lfrig.sr.training.judging import Judge
 from lfrig.sr.training.plan import make_plan
-from lfrig.sr.training.recipes import stages_for
+from lfrig.sr.training.recipes import stages_for, supervised_loss
 from lfrig.sr.training.run import Run
 from lfrig.sr.training.settings import Settings
 from lfrig.sr.training.soap import Soap
@@ -43,7 +43,8 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     stages = stages_for(plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without)
     modules = nn.ModuleDict({stage.name: stage.module for stage in stages}).to(device)
     optimiser = (torch.optim.Adam if settings.papers_schedule else Soap)(modules.parameters())
-    judge = Judge(plan, settings.patch, device)
+    rehearsal = plan.rehearsal()
+    judge = Judge(plan, rehearsal, settings.patch, device)
     run = Run(settings, modules, optimiser)
     state, best = run.resume()
     peak_rate = settings.rate or (1e-3 if plan.started_from == "scratch" else 5e-5)
@@ -66,10 +67,9 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     if not state.log:
         record("start")
     validations = max(min(MOST_VALIDATIONS, JUDGING_SHARE * 60 * minutes / state.judging_s), 1) // 1
-    spare_cores = min((os.cpu_count() or 1) - 1, MOST_WORKERS) if device.type == "cuda" else 0
-    workers = spare_cores if settings.workers is None else settings.workers
-    batches = iter(
-        DataLoader(Batches(plan, settings, state.step), None, num_workers=workers, pin_memory=device.type == "cuda")
+    batches = batches_for(plan, settings, state.step, device)
+    rehearsed = rehearsal and batches_for(
+        rehearsal, replace(settings, patch=settings.patch * 3 // 4), state.step, device
     )
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (done := share_done()) < 1:
@@ -85,10 +85,12 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
             within / stage.share, peak_rate if stage.module is network else 1e-3, settings.papers_schedule
         )
 
-        batch = next(batches).to(device)
+        batch, known = next(batches), next(rehearsed) if rehearsed else None
         torch.manual_seed(settings.seed + state.step)
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
             loss = stage.loss(batch)
+            if known and stage.module is network:
+                loss = loss + supervised_loss(network, known, settings.papers_schedule, settings.without)
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         state.step, state.seconds = state.step + 1, time.monotonic() - began

@@ -14,6 +14,7 @@ from bench_rig import Bench
 from lfrig.rig.aligning import Aligner
 from lfrig.rig.capture import Session
 from lfrig.rig.console.server import refusal
+from lfrig.rig.preview import has_current_page
 from lfrig.rig.workspace import Workspace
 
 PATIENCE_MS = 120_000
@@ -89,6 +90,21 @@ def test_a_camera_that_drops_out_comes_back_without_a_restart(tmp_path, page):
         bench.bodies["hr"].replug()
         page.get_by_text("hr 100%").wait_for()
     bench.close()
+
+
+def test_the_gallery_opens_directly_and_shows_a_stored_preview_until_it_is_outdated(workspace, page):
+    stored = workspace.root / "previews/scene-003.html"
+    stored.touch()
+    written = stored.stat().st_mtime_ns
+    page.set_default_timeout(PATIENCE_MS)
+    with console(workspace.root) as url:
+        page.goto(f"{url}#review")
+        page.wait_for_function("document.querySelector('#gallery img')?.naturalWidth")
+        page.get_by_role("button", name="Look").first.click()
+        page.frame_locator("#chosen-preview").get_by_text("View 0.0, 0.0").wait_for()
+    assert stored.stat().st_mtime_ns == written
+    workspace.save(workspace.shot("scene-003").changed(bound_to="0001"))
+    assert not has_current_page(workspace, "scene-003")
 
 
 def test_other_sites_and_files_outside_the_workspace_are_refused(workspace, tmp_path):

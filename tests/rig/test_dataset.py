@@ -15,6 +15,7 @@ import scipy.io
 
 from lfrig.decode.arrays import linear_to_srgb, linear_to_ycbcr
 from lfrig.decode.layouts import read_light_field
+from lfrig.decode.lightfield_file import read_h5
 from lfrig.decode.manifest import split_of
 from lfrig.rig import dataset
 from lfrig.rig.workspace import Workspace
@@ -99,6 +100,14 @@ def test_patches_are_cut_from_the_right_place(finished_workspace):
     with h5py.File(finished_workspace / "dataset/pairs/scene-001.h5") as file:
         np.testing.assert_array_equal(patches[1]["lf"], file["lf"][3::6, 3::6, :16, 16:32] / file.attrs["white_level"])
         np.testing.assert_array_equal(patches[1]["hr"], file["hr_x4"][:64, 64:128] / file.attrs["white_level"])
+
+
+@pytest.mark.parametrize("stride", [6, 9])
+def test_a_denoised_window_read_from_a_file_equals_that_of_the_whole(finished_workspace, stride):
+    pair = finished_workspace / "dataset/pairs/scene-001.h5"
+    whole, part = read_h5(pair).thinned(3, stride), read_h5(pair, 3, stride, (5, 9, 16), denoised=True)
+    np.testing.assert_array_equal(part.views, whole.views[:, :, 5:21, 9:25])
+    assert part.view_step == stride and not np.array_equal(whole.views, read_h5(pair, 3, stride).views)
 
 
 @pytest.fixture

@@ -127,6 +127,13 @@ def test_warp_renders_between_the_captured_views(view):
     assert decibels(renderer.at(0.5, -0.4), truth) > max(decibels(renderer.captured(1, k), truth) for k in (1, 2)) + 5
 
 
+def test_views_rendered_together_equal_those_rendered_alone(view):
+    lf = light_field(view, 3)
+    lf.valid_views[0, 0] = False
+    renderer, places = ViewRenderer(lf, view(0, 0, 4), load_model("warp", 4)), [(0, 0), (0, 2), (2, 1)]
+    np.testing.assert_allclose(renderer.several(places), [renderer.captured(*place) for place in places], atol=1e-3)
+
+
 def test_bundled_weights_are_small_trained_and_carry_their_cards():
     files = sorted(BUNDLED.glob("*.safetensors"))
     assert len(files) == 4 and sum(file.stat().st_size for file in files) < 30e6

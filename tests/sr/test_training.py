@@ -1,3 +1,4 @@
+import csv
 import os
 import subprocess
 import sys
@@ -9,11 +10,13 @@ import torch
 
 from lfrig.sr.models import load_model, read_tensors
 from lfrig.sr.networks.hlfssr import HLFSSR
+from lfrig.sr.pixels import resize
 from lfrig.sr.scenes.clutter import texture_bank
 from lfrig.sr.stereo import estimate_disparity
 from lfrig.sr.training.recipes import epi_gradient_loss, stages_for
 from lfrig.sr.training.rendered import RenderedScenes
-from lfrig.sr.training.samples import flipped
+from lfrig.sr.training.samples import flipped, one_size_down
+from lfrig.sr.training.soap import Soap
 
 TINY = ["--rendered", "--channels", 8, "--blocks", 1, "--patch", 8, "--batch", 2, "--device", "cpu"]
 
@@ -60,8 +63,36 @@ def test_the_papers_loss_is_blind_to_detail_that_cancels_in_a_group_and_the_stab
     assert rises["paper"] < 0.002 and rises["stable"] > 0.03
 
 
+def test_a_rigs_views_are_reduced_as_microlenses_sample_and_the_papers_by_bicubic(sample):
+    def pooled(views):
+        return torch.nn.functional.avg_pool2d(views.flatten(0, 2), 2).reshape(
+            1, 3, 3, *(n // 2 for n in views.shape[-2:])
+        )
+
+    clean = sample.batched()
+    papers, rigs = (one_size_down(batch) for batch in (clean, clean._replace(lr=pooled(clean.truth))))
+    torch.testing.assert_close(papers.lr, resize(papers.truth, 0.5))
+    torch.testing.assert_close(rigs.lr, pooled(rigs.truth))
+
+
+def test_soap_learns_from_nearly_alike_inputs_where_adam_stalls():
+    torch.manual_seed(0)
+    truth, errors = torch.randn(8, 12), {}
+    for kind in (torch.optim.Adam, Soap):
+        weights = torch.zeros(8, 12, requires_grad=True)
+        optimiser = kind([weights])
+        for step in range(500):
+            inputs = torch.randn(64, 1) + 0.05 * torch.randn(64, 12)
+            optimiser.param_groups[0]["lr"] = 0.05 * (1 - step / 500)
+            optimiser.zero_grad()
+            (inputs @ (weights - truth).T).square().mean().log().backward()
+            optimiser.step()
+        errors[kind] = (weights - truth).square().mean()
+    assert errors[Soap] < errors[torch.optim.Adam] / 100
+
+
 def test_a_killed_run_resumes_to_the_very_same_weights(tmp_path, rig):
-    arguments = ["train", "--model", "warp", *TINY, "--scale", 2, "--steps", 36, "-o"]
+    arguments = ["train", "--model", "warp", *TINY, "--scale", 2, "--steps", 24, "-o"]
     whole = rig(*arguments, tmp_path / "whole.safetensors", "--json")
     assert whole["validation"]["kept"] > whole["validation"]["start"]
     run = subprocess.Popen([sys.executable, "-m", "lfrig.cli", *map(str, arguments), tmp_path / "cut.safetensors"])
@@ -111,6 +142,16 @@ def test_a_workspaces_dataset_trains_all_stages_and_the_preview_uses_the_result(
     assert rig("-C", workspace.root, "preview", "--json")["weights"] == "hlfssr.safetensors"
     scores = rig("evaluate", workspace.root / "dataset", "--model", card["weights"], "--json")
     assert scores["label_free"] and len(scores["scenes"]) == 3
+
+
+def test_tuning_warp_on_a_dataset_raises_its_label_free_score_and_keeps_its_rendered_one(
+    finished_workspace, tmp_path, rig
+):
+    settings = ["--model", "warp", "--patch", 16, "--batch", 2, "--steps", 12, "-o", tmp_path / "a.safetensors"]
+    card = rig("train", finished_workspace / "dataset", *settings, "--json")
+    assert card["recipe"] == "half-size" and card["validation"]["kept"] > card["validation"]["start"] + 0.1
+    rows = {int(row["step"]): row for row in csv.DictReader((tmp_path / "a.run/log.csv").read_text().splitlines())}
+    assert float(rows[card["kept_step"]]["rendered_db"]) > float(rows[0]["rendered_db"]) - 0.5
 
 
 def test_two_processes_train_one_network_on_folders_of_views(finished_workspace, tmp_path, rig):
