@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from lfrig.decode.records import Record
 
 MANIFEST = "manifest.json"
+PAGES = ("README.md", "contact-sheet.html")
 
 CONVENTIONS = {
     "lf_axes": "view row, view column, y, x, channel (RGB)",

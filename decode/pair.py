@@ -16,7 +16,6 @@ from lfrig.decode.hr import resample_hr
 from lfrig.decode.lenslet import decode_views
 from lfrig.decode.lightfield import CLIPPED, INVALID, HrImage, Pair
 
-MAX_SCALE = 8  # diffraction leaves no detail beyond it
 LEAST_AGREEMENT = 0.6
 
 

@@ -1,11 +1,40 @@
 """`rig check` and `rig bind`: find bumps, and give the shots after one their new calibration."""
 
-from lfrig.decode.errors import RigError
+from dataclasses import asdict, replace
+
+from lfrig.calibration.drift import Drift, arms_drift, micro_image_drift
+from lfrig.calibration.sighting import Sighting, green_views
+from lfrig.decode.calibration import Calibration
+from lfrig.decode.errors import RigError, about
 from lfrig.decode.progress import Progress, quiet, track
-from lfrig.rig.review import checked
 from lfrig.rig.shots import Review, Shot
-from lfrig.rig.stored import load_calibration
+from lfrig.rig.stored import Frames, load_calibration, load_frames
 from lfrig.rig.workspace import Workspace, calibration_for
+
+DRIFT_VIEWS = 11  # all that the inner view and the disparity use
+
+
+def checked(
+    workspace: Workspace, shot: Shot, id: str, calibration: Calibration, frames: Frames | None = None
+) -> Review:
+    """A scene's review, with its drift measured against that calibration. It is measured once and kept."""
+    review = workspace.review_of(shot) or Review()
+    if review.calibration != id:
+        drift = drift_of(frames or load_frames(workspace, shot), calibration)
+        review = review.model_copy(update={"calibration": id, "drift": asdict(drift), "moved": drift.moved})
+        review.write(workspace.shot_folder(shot.name) / "review.json")
+    return review
+
+
+def drift_of(frames: Frames, calibration: Calibration, arms: bool = True) -> Drift:
+    with about("the lf frame"):
+        drift = micro_image_drift(frames["lf"], calibration.lf)
+    if not arms or calibration.alignment is None or "lattice" in drift.moved:
+        return drift
+    green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
+    with about("the hr frame"):
+        sighting = Sighting.of("", green, calibration.lf, frames["hr"], calibration.hr.response)
+    return replace(drift, arms_px=arms_drift(sighting, calibration.alignment))
 
 
 def check_scenes(workspace: Workspace, progress: Progress = quiet) -> list[tuple[Shot, Review]]:

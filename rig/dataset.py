@@ -1,4 +1,4 @@
-"""`rig build-dataset`."""
+"""`rig build-dataset`. The decoder is loaded only when there is a pair to build."""
 
 import hashlib
 import os
@@ -8,26 +8,18 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from lfrig.decode.calibration import Calibration
-from lfrig.decode.errors import RigError, about
+from lfrig.decode.errors import RigError
 from lfrig.decode.files import sha256
-from lfrig.decode.lenslet import require_views
-from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
-from lfrig.decode.lightfield_file import FORMAT, write_h5
-from lfrig.decode.manifest import MANIFEST, Exclusion, Manifest, PairEntry, split_of
-from lfrig.decode.pair import MAX_SCALE, decode_pair
+from lfrig.decode.lightfield import MAX_SCALE
+from lfrig.decode.manifest import MANIFEST, PAGES, Exclusion, Manifest, PairEntry, split_of
 from lfrig.decode.progress import Progress, quiet, track
-from lfrig.rig.pages.dataset import PAGES, write_pages
-from lfrig.rig.review import checked
-from lfrig.rig.shots import CalibrationRecord, Shot
+from lfrig.rig.shots import Shot
 from lfrig.rig.status import problem_of, status
-from lfrig.rig.stored import Frames, load_calibration, load_frames
-from lfrig.rig.workspace import Workspace, calibration_for
+from lfrig.rig.workspace import Workspace, complete_calibration
 
-USUAL_VIEWS = 19
 DECODING_AT_ONCE = 2  # each takes 1 GiB at full size; one more pair may be on its way to the disk
 SAVE_EVERY_S = 2
 
@@ -39,45 +31,6 @@ class BuildResult:
     built: list[str]
     failed: list[Exclusion]
     """The exclusions that the operator has not already been told of by rejecting or losing the shot."""
-
-
-def complete_calibration(shot: Shot, records: list[CalibrationRecord]) -> CalibrationRecord:
-    record = calibration_for(shot, records)
-    if record is None:
-        raise RigError("has no calibration yet. `rig status` says what is needed.")
-    if record.missing:
-        raise RigError(
-            f"its calibration {record.id} lacks {' and '.join(record.missing)}. `rig status` says what is needed."
-        )
-    return record
-
-
-def view_count(calibration: Calibration, asked: int | None) -> int:
-    views = asked or min(USUAL_VIEWS, calibration.lf.lattice.max_views)
-    require_views(calibration.lf.lattice, views)
-    return views
-
-
-def make_pair(
-    workspace: Workspace,
-    shot: Shot,
-    record: CalibrationRecord,
-    views: int | None,
-    scales: Sequence[int],
-    include_moved: bool = False,
-    frames: Frames | None = None,
-) -> Pair:
-    """Decode one scene. Raises RigError if the rig had moved, or the arms do not match."""
-    calibration, frames = load_calibration(workspace, record), frames or load_frames(workspace, shot)
-    with about("the hr frame"):  # once, for both the check and the pair
-        frames = frames | {"hr": calibration.hr.response.signal(frames["hr"])}
-    moved = checked(workspace, shot, record.id, calibration, frames).moved
-    if moved and not include_moved:
-        raise RigError(
-            f"{'; '.join(moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
-        )
-    pair = decode_pair(frames["lf"], frames["hr"], calibration, view_count(calibration, views), scales)
-    return replace(pair, lf=replace(pair.lf, geometry=pair.lf.geometry | {"calibration": record.id, "moved": moved}))
 
 
 def build_dataset(
@@ -129,6 +82,8 @@ class _Build:
             or not manifest.files
             or not all((self.folder / name).is_file() for name in manifest.files)
         ):
+            from lfrig.rig.pages.dataset import write_pages
+
             self._manifest({}).write(self.folder / MANIFEST)
             manifest = self._manifest(write_pages(self.folder, manifest))
             manifest.write(self.folder / MANIFEST)
@@ -159,7 +114,7 @@ class _Build:
     def _recipe(self, shot: Shot) -> str:
         record = complete_calibration(shot, self.records)
         parts = (
-            FORMAT,
+            Manifest.FORMAT,
             shot.files["hr"].sha256,
             record.id,
             record.made.isoformat(),
@@ -185,9 +140,10 @@ class _Build:
         return wanted
 
     def _require_room(self, wanted: list[Shot]) -> None:
-        calibration = load_calibration(self.workspace, complete_calibration(wanted[0], self.records))
-        samples = view_count(calibration, self.views) ** 2 + sum(scale**2 for scale in self.scales)
-        needed = 6.1 * samples * calibration.lf.grid.width * calibration.lf.grid.height * (len(wanted) + 2)
+        from lfrig.rig.pairs import pair_bytes
+
+        record = complete_calibration(wanted[0], self.records)
+        needed = pair_bytes(self.workspace, record, self.views, self.scales) * (len(wanted) + 2)
         needed -= sum(path.stat().st_size for path in map(self._path, wanted) if path.is_file())
         free = shutil.disk_usage(next(path for path in [self.folder, *self.folder.parents] if path.exists())).free
         if needed > free:
@@ -215,17 +171,15 @@ class _Build:
             pool.shutdown(cancel_futures=True)
 
     def _pair(self, shot: Shot) -> PairEntry:
+        from lfrig.decode.lightfield_file import write_h5
+        from lfrig.rig.pairs import make_pair, quality_of
+
         record, path = complete_calibration(shot, self.records), self._path(shot)
         with self.decoding:
             pair = make_pair(self.workspace, shot, record, self.views, self.scales, self.include_moved)
         write_h5(path, pair)
-        review, scene, flags = (
-            self.workspace.review_of(shot),
-            shot.retake_of or shot.name,
-            pair.hr[self.scales[0]].flags,
-        )
-        assert pair.lf.flags is not None and review is not None
-        centre = pair.lf.flags[len(pair.lf.flags) // 2, len(pair.lf.flags) // 2]
+        review, scene = self.workspace.review_of(shot), shot.retake_of or shot.name
+        assert review is not None
         return PairEntry(
             name=shot.name,
             path=f"pairs/{path.name}",
@@ -239,11 +193,7 @@ class _Build:
             recipe=self._recipe(shot),
             lf_shape=pair.lf.views.shape,
             scales=self.scales,
-            quality={
-                "clipped": round(float(max((part & CLIPPED > 0).mean() for part in (centre, flags))), 4),
-                "out_of_gamut": round(float((flags & OUT_OF_GAMUT > 0).mean()), 4),
-                "defocused": round(float((pair.hr_defocus_px > 1).mean()), 4),
-            },
+            quality=quality_of(pair),
             warnings=[
                 warning for warning in [*review.warnings, *review.moved.values()] if "names the body" not in warning
             ],

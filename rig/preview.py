@@ -9,11 +9,11 @@ from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_text
 from lfrig.decode.lightfield import widest_stride
 from lfrig.decode.progress import Progress, quiet
-from lfrig.rig.dataset import complete_calibration, make_pair
 from lfrig.rig.pages.preview import preview_page
+from lfrig.rig.pairs import make_pair
 from lfrig.rig.status import problem_of, status
 from lfrig.rig.stored import Frames
-from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace import Workspace, complete_calibration
 
 
 @dataclass(frozen=True)

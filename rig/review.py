@@ -11,10 +11,10 @@ from lfrig.calibration import quality
 from lfrig.calibration.board import find_board_in_views
 from lfrig.calibration.chart_step import fit_chart
 from lfrig.calibration.coaching import describe_pose, next_pose
-from lfrig.calibration.drift import Drift, arms_drift, focus_drift, micro_image_drift
+from lfrig.calibration.drift import focus_drift
 from lfrig.calibration.flat import require_sound_dark, require_sound_white
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
-from lfrig.calibration.sighting import Sighting, green_views
+from lfrig.calibration.sighting import green_views
 from lfrig.calibration.spectrum import NO_LATTICE
 from lfrig.decode.arrays import linear_to_display
 from lfrig.decode.calibration import Calibration
@@ -22,6 +22,7 @@ from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_bytes
 from lfrig.decode.images import encode_jpeg
 from lfrig.rig.calibrate import board_of, chart_settings_of
+from lfrig.rig.checking import DRIFT_VIEWS, drift_of
 from lfrig.rig.config import ARMS
 from lfrig.rig.shots import Review, Shot
 from lfrig.rig.stored import Frames, load_calibration, load_frames
@@ -29,7 +30,6 @@ from lfrig.rig.workspace import Workspace, calibration_for
 
 CLIPPED_WARNING, DIM_WARNING = 0.005, 0.15
 THUMBNAIL_PX = 240
-DRIFT_VIEWS = 11  # all that the inner view and the disparity use
 SWAPPED = "the arms are swapped: the hr file shows micro-images and the lf file does not."
 
 
@@ -61,18 +61,6 @@ def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequ
     return shot, review
 
 
-def checked(
-    workspace: Workspace, shot: Shot, id: str, calibration: Calibration, frames: Frames | None = None
-) -> Review:
-    """A scene's review, with its drift measured against that calibration. It is measured once and kept."""
-    review = workspace.review_of(shot) or Review()
-    if review.calibration != id:
-        drift = _drift(frames or load_frames(workspace, shot), calibration)
-        review = review.model_copy(update={"calibration": id, "drift": asdict(drift), "moved": drift.moved})
-        review.write(workspace.shot_folder(shot.name) / "review.json")
-    return review
-
-
 def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
     if shot.kind == "dark":
         for arm in ARMS:
@@ -99,7 +87,7 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
     response = calibration.lf.response
     if shot.kind == "white" and (frames["lf"].pattern, frames["lf"].size) != (response.pattern, response.size):
         return Review(warnings=warnings, moved={"lattice": "the lf camera or its file format changed"})
-    drift, pose, hint = _drift(frames, calibration, arms=shot.kind in ("scene", "board")), None, None
+    drift, pose, hint = drift_of(frames, calibration, arms=shot.kind in ("scene", "board")), None, None
     if shot.kind == "chart" and not drift.moved:
         fit = fit_chart(shot.name, frames.__getitem__, calibration.lf, calibration.hr, chart_settings_of(workspace))
         warnings += [f"patch {patch} is left out: {reason}" for patch, reason in fit.check.left_out.items()]
@@ -135,17 +123,6 @@ def _from_white(workspace: Workspace, earlier: list[Shot]) -> Calibration | None
 
 
 _provisional: dict[tuple[object, ...], Calibration] = {}
-
-
-def _drift(frames: Frames, calibration: Calibration, arms: bool = True) -> Drift:
-    with about("the lf frame"):
-        drift = micro_image_drift(frames["lf"], calibration.lf)
-    if not arms or calibration.alignment is None or "lattice" in drift.moved:
-        return drift
-    green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
-    with about("the hr frame"):
-        sighting = Sighting.of("", green, calibration.lf, frames["hr"], calibration.hr.response)
-    return replace(drift, arms_px=arms_drift(sighting, calibration.alignment))
 
 
 def _exposure_warnings(frames: Frames) -> list[str]:

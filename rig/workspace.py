@@ -124,6 +124,17 @@ def calibration_for(shot: Shot, records: list[CalibrationRecord]) -> Calibration
     return max(own, key=lambda r: (not r.missing, r.first_shot <= shot.number, r.id), default=None)
 
 
+def complete_calibration(shot: Shot, records: list[CalibrationRecord]) -> CalibrationRecord:
+    record = calibration_for(shot, records)
+    if record is None:
+        raise RigError("has no calibration yet. `rig status` says what is needed.")
+    if record.missing:
+        raise RigError(
+            f"its calibration {record.id} lacks {' and '.join(record.missing)}. `rig status` says what is needed."
+        )
+    return record
+
+
 def valid_name(name: str) -> str:
     """A shot's name is also a file name, on every system that the dataset may travel to."""
     name = unicodedata.normalize("NFC", name)

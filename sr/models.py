@@ -12,6 +12,7 @@ from torch import Tensor
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.files import atomic, require_format
+from lfrig.decode.lightfield import MAX_SCALE
 from lfrig.sr.migration import from_format_1
 from lfrig.sr.networks.base import Bicubic, Network
 from lfrig.sr.networks.hlfssr import HLFSSR
@@ -21,7 +22,6 @@ from lfrig.sr.networks.warp import Warp
 FORMAT = 2
 BUNDLED = Path(__file__).resolve().parent / "weights"
 NETWORKS: dict[str, type[Network]] = {"hlfssr": HLFSSR, "mpvr": MPVR, "warp": Warp}
-MAX_SCALE = 8
 
 
 @dataclass(frozen=True)

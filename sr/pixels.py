@@ -21,13 +21,18 @@ def ycbcr_to_linear(ycbcr: Tensor, ceiling: float = torch.inf) -> Array:
     return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float(), ceiling, torch).cpu().numpy()
 
 
+def single_precision(x: Tensor) -> torch.autocast:
+    """For geometry inside a mixed-precision network: products of slopes underflow in half precision."""
+    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
+
+
 def resize(x: Tensor, factor: float) -> Tensor:
     """Antialiased bicubic: MATLAB's imresize, but for the outer three pixels."""
     if factor == 1:
         return x
     height, width = x.shape[-2:]
     if max(height, width) * max(factor, 1) <= 256:  # on patches two small products are far faster
-        with torch.autocast(x.device.type, enabled=False):
+        with single_precision(x):
             return _resizer(height, factor, x.device).T @ (x.float() @ _resizer(width, factor, x.device))
     planes = F.interpolate(x.reshape(1, -1, height, width).float(), scale_factor=factor, mode="bicubic", antialias=True)
     return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
@@ -48,9 +53,10 @@ def spread(x: Tensor, factor: float) -> Tensor:
 def box(x: Tensor, side: int) -> Tensor:
     """The mean over a window, on (B, C, H, W)."""
     channels, reach = x.shape[1], side // 2
-    taps = x.new_full((channels, 1, 1, side), 1 / side)
-    padded = F.pad(x, (reach,) * 4, "replicate")
-    return F.conv2d(F.conv2d(padded, taps, groups=channels), taps.transpose(2, 3), groups=channels)
+    padded = F.pad(x.float(), (reach,) * 4, "replicate")
+    taps = padded.new_full((channels, 1, 1, side), 1 / side)
+    with single_precision(x):
+        return F.conv2d(F.conv2d(padded, taps, groups=channels), taps.transpose(2, 3), groups=channels)
 
 
 def slopes(x: Tensor) -> Tensor:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from lfrig.decode.files import sha256, write_text
 from lfrig.decode.lightfield_file import open_h5
-from lfrig.decode.manifest import Manifest
+from lfrig.decode.manifest import PAGES, Manifest
 from lfrig.rig.pages.html import data_url, figures, render
 
-PAGES = ("README.md", "contact-sheet.html")
 NOTABLE = {"clipped": 0.005, "out_of_gamut": 0.02, "defocused": 0.25}
 
 

@@ -41,13 +41,14 @@ class HLFSSR(Network):
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
         assert hr is not None
         scale, group = self.scales[0], self.mix_group.reach
+        inner = 720 if lr.is_cuda else 240  # a GPU has the memory for a whole capture, and idles on small tiles
 
         def staged(lr: Tensor, hr: Tensor) -> Tensor:
             # The last stage holds nine views at full resolution but reaches less far, so its tiles are small.
             progress("HLFSSR features", 0, 1)
             features = [self._lf_features(lr), self._hr_features(hr)]
             progress("HLFSSR features", 1, 1)
-            return tiled(self._residual, features, 240 // scale, -(-(group + 3) // scale), "HLFSSR views", progress)
+            return tiled(self._residual, features, inner // scale, -(-(group + 3) // scale), "HLFSSR views", progress)
 
         return resize(lr, scale) + tiled(staged, [lr, hr], 340, 4 * group + 2 + -(-(group + 3) // scale))
 

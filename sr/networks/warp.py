@@ -5,7 +5,6 @@ HR image at x2; its shifts and weights are then spread to the scale asked for, s
 """
 
 from dataclasses import dataclass, fields
-from math import log2
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +12,13 @@ from torch.nn import functional as F
 
 from lfrig.decode.progress import Progress, quiet, track
 from lfrig.sr.networks.base import Network
-from lfrig.sr.networks.distg import act, channels_last, conv
-from lfrig.sr.pixels import box, grid_offsets, resize, slopes, spread, warp
-from lfrig.sr.stereo import estimate_disparity, flow_step, mismatch, seen_from, witness
+from lfrig.sr.networks.distg import act, conv
+from lfrig.sr.networks.warp_inputs import join, second_look, soft, view_hints
+from lfrig.sr.pixels import box, grid_offsets, resize, single_precision, spread, warp
+from lfrig.sr.stereo import estimate_disparity, mismatch, seen_from
 
 CONTEXT = 6
-MOST_STEREO_VIEWS, MOST_WITNESSES = 16, 8
+MOST_STEREO_VIEWS = 16
 
 
 class Residual(nn.Module):
@@ -37,16 +37,6 @@ def _head(channels_in: int, channels_out: int) -> nn.Conv2d:
     for parameter in head.parameters():
         parameter.data *= 0.02
     return head
-
-
-def _join(*parts: Tensor) -> Tensor:
-    return torch.cat([channels_last(part) for part in parts], 1)
-
-
-def _soft(x: Tensor, gain: float) -> Tensor:
-    """Magnify small differences without letting large ones swamp the network."""
-    size = x.abs() * gain
-    return torch.copysign(torch.log(size + torch.sqrt(size * size + 1)), x)  # torch's asinh is not vectorised
 
 
 @dataclass(frozen=True)
@@ -105,10 +95,8 @@ class Warp(Network):
 
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
         assert hr is not None
-        views, offsets = (
-            lr.flatten(1, 2),
-            grid_offsets(*lr.shape[1:3]).to(lr.device).flatten(0, 1).expand(len(lr), -1, -1),
-        )
+        views = lr.flatten(1, 2)
+        offsets = grid_offsets(*lr.shape[1:3]).to(lr.device).flatten(0, 1).expand(len(lr), -1, -1)
         geometry = self.geometry(views, offsets, hr)
         out = [
             self.render(geometry, views[:, k, None], offsets[:, k])
@@ -122,45 +110,28 @@ class Warp(Network):
         order = offsets[0].norm(dim=1).argsort(stable=True)
         others = order[1:] if len(order) > 1 else order
         others = others[torch.linspace(len(others) - 1, 0, min(len(others), MOST_STEREO_VIEWS)).long()]
-        centre, views, offsets = (
-            views[:, order[0], None],
-            views[:, others],
-            offsets[:, others] - offsets[:, order[0], None],
-        )
+        centre, views, offsets = views[:, order[:1]], views[:, others], offsets[:, others] - offsets[:, order[:1]]
 
-        with torch.no_grad(), torch.autocast(hr.device.type, enabled=False):
+        with torch.no_grad(), single_precision(hr):
             # The light field alone gives the geometry, so a wrong HR image cannot spoil it.
             found = estimate_disparity(centre, views, offsets)
             options = torch.cat([found, F.max_pool2d(found, 5, 1, 2), -F.max_pool2d(-found, 5, 1, 2), box(found, 7)], 1)
-            costs = [_soft(mismatch(centre, views, offsets, option), 100) for option in options.split(1, 1)]
+            costs = [soft(mismatch(centre, views, offsets, option), 100) for option in options.split(1, 1)]
             guide = resize(hr[:, :1], 2 / scale)
-            disagreement = _soft(centre - resize(hr[:, :1], 1 / scale), 60)
-            detail = _soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
-        features = self.centre(_join(*costs, _soft(options[:, 1:] - found, 3), detail, disagreement))
+            disagreement = soft(centre - resize(hr[:, :1], 1 / scale), 60)
+            detail = soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
+        features = self.centre(join(*costs, soft(options[:, 1:] - found, 3), detail, disagreement))
         x = self.centre_out(features).float()
         choice = (x[:, :4] * 4 + x.new_tensor([2, 0, 0, 0])[:, None, None]).softmax(1)
         disparity, context = (choice * options).sum(1, keepdim=True), x[:, 4:]
 
-        return self._reviewed(hr, guide, views, offsets, features, disparity, context, disagreement)
-
-    def _reviewed(
-        self, hr: Tensor, guide: Tensor, views: Tensor, offsets: Tensor, features: Tensor, disparity: Tensor,
-        context: Tensor, disagreement: Tensor,
-    ) -> Geometry:  # fmt: skip
-        """A second look. Aliasing biases the matching of views with each other, but not with the HR image."""
-        with torch.no_grad(), torch.autocast(hr.device.type, enabled=False):
-            every = -(-views.shape[1] // MOST_WITNESSES)
-            moments, steps, unexplained = witness(guide, views[:, ::every], offsets[:, ::every], disparity)
-            push = (moments[:, 1:] * slopes(guide)).sum(1, keepdim=True)
-            evidence = _join(
-                _soft(steps, 20), _soft(unexplained, 100), _soft(F.avg_pool2d(moments, 2), 150),
-                _soft(F.pixel_unshuffle(push, 2), 3000), _soft(disparity - box(disparity, 3), 10),
-            )  # fmt: skip
-            close = _join(_soft(guide - box(guide, 3), 12), _soft(moments, 150), _soft(push, 3000))
-        features = self.review(_join(features, evidence))
+        # A second look. Aliasing biases the matching of views with each other, but not with the HR image.
+        with single_precision(hr):
+            evidence, close, steps = second_look(guide, views, offsets, disparity)
+        features = self.review(join(features, evidence))
         x = self.review_out(features).float()
         disparity = disparity + (steps * x[:, :2] * 4).sum(1, keepdim=True) + x[:, 2:3] / 2
-        fine = self.fine_out(self.fine(_join(F.pixel_shuffle(self.lift(features), 2), close))).float()
+        fine = self.fine_out(self.fine(join(F.pixel_shuffle(self.lift(features), 2), close))).float()
         context = torch.cat([(context + x[:, 3:]) * 4, disagreement], 1)
         return Geometry(hr, guide, disparity, context, fine[:, :2], F.pixel_shuffle(fine[:, 2:], 2) / 8)
 
@@ -169,24 +140,8 @@ class Warp(Network):
         scale, step, luma = geometry.hr.shape[-1] // view.shape[-1], offset[..., None, None], view[:, :1]
         disparity = seen_from(geometry.disparity, offset)
         flow = disparity * step
-        with torch.no_grad():
-            first = warp(geometry.guide, spread(flow, 2) * 2)
-            low = resize(first, 0.5)
-            nudge = flow_step(luma, low)
-            bounds = torch.cat([F.max_pool2d(disparity, 3, 1, 1), -F.max_pool2d(-disparity, 3, 1, 1)], 1) - disparity
-            # Where the flow stretches or folds, the centre does not see what this view sees.
-            fold = torch.diff(flow[:, :1], dim=3, append=flow[:, :1, :, -1:]) + torch.diff(
-                flow[:, 1:], dim=2, append=flow[:, 1:, -1:]
-            )
-            texture = F.pixel_unshuffle(first - resize(luma, 2), 2)
-            constants = torch.cat([offset, offset.new_full((len(offset), 1), log2(scale) - 1)], 1)[..., None, None]
-            hints = _join(
-                _soft(texture, 20), _soft(luma - low, 60), _soft(luma - box(luma, 3), 20), luma * 2 - 1, nudge * 4,
-                (nudge * step).sum(1, keepdim=True) * 4, (flow_step(luma, low, 3) * step).sum(1, keepdim=True) * 4,
-                _soft(bounds, 3), _soft(fold, 3), _soft(torch.hypot(flow[:, :1], flow[:, 1:]), 2),
-                _soft(box((luma - low).abs(), 9), 60), constants.expand(-1, -1, *luma.shape[-2:]),
-            )  # fmt: skip
-        x = self.align(_join(warp(geometry.context, flow.detach()), hints))
+        hints, nudge, bounds = view_hints(geometry.guide, luma, disparity, offset, scale)
+        x = self.align(join(warp(geometry.context, flow.detach()), hints))
 
         # Two guesses at each pixel's source: at an edge, one can follow the near side and one the far.
         shifts = self.shifts(x).float()
@@ -202,8 +157,8 @@ class Warp(Network):
         details = warped - resize(lows, scale)
 
         phase = flow.detach() * (2 * torch.pi * scale)  # interpolation is exact at whole pixels, and worst between
-        seen = _soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20)
-        x = self.fuse(_join(x, seen, _soft(luma - lows, 60), phase.sin(), phase.cos()))
+        seen = soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20)
+        x = self.fuse(join(x, seen, soft(luma - lows, 60), phase.sin(), phase.cos()))
         blend = self.blend(x).float()
         fine = F.pixel_shuffle(blend[:, :12], 2)
         weights = spread(fine[:, :2] + 0.45, scale / 2)
@@ -211,7 +166,7 @@ class Warp(Network):
         coarse = luma + blend[:, 12:] * (lows.mean(1, keepdim=True) - luma)
         out = resize(coarse, scale) + (weights * details).sum(1, keepdim=True) + resize(fine[:, 2:] / 16, scale / 2)
         added = F.pixel_unshuffle(resize(out, 2 / scale) - resize(luma, 2), 2)
-        x = self.polish(_join(x, _soft(added, 20), _soft(luma - resize(out, 1 / scale), 100)))
+        x = self.polish(join(x, soft(added, 20), soft(luma - resize(out, 1 / scale), 100)))
         out = out + resize(F.pixel_shuffle(self.polish_out(act(x)).float(), 2) / 16, scale / 2)
         if view.shape[1] == 1:
             return out

@@ -11,6 +11,7 @@ from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.networks.warp import Warp
+from lfrig.sr.pixels import single_precision
 from lfrig.sr.stereo import carried_detail
 from lfrig.sr.training.samples import Sample, corner, one_size_down
 
@@ -98,7 +99,8 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
         result = network(batch.lr, batch.hr)
         if recipe == "paper":
             return papers_loss(batch, result)
-        anchor, trust = carried_detail(batch.lr, batch.hr, batch.offsets)
+        with single_precision(result):
+            anchor, trust = carried_detail(batch.lr, batch.hr, batch.offsets)
         return papers_loss(batch, result) + ANCHOR_WEIGHT * torch.mean(trust * (result - anchor).abs())
 
     return [

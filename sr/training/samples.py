@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfrig.sr.pixels import grid_offsets, resize, warp
+from lfrig.sr.pixels import grid_offsets, resize, single_precision, warp
 from lfrig.sr.stereo import estimate_disparity
 
 
@@ -62,7 +62,7 @@ def one_size_down(batch: Sample) -> Sample:
     scale = batch.hr.shape[-1] // batch.lr.shape[-1]
     height, width = (n // scale * scale for n in batch.lr.shape[-2:])
     views, offsets = batch.lr.flatten(1, 2), batch.offsets.flatten(1, 2)
-    with torch.autocast(views.device.type, enabled=False):
+    with single_precision(views):
         typical = estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets).flatten(1).median(1).values
     per_step = max(batch.lr.shape[1] // 2, 1)
     shifts = (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step

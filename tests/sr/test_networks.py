@@ -13,6 +13,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.images import encode_png
 from lfrig.decode.layouts import read_light_field, write_light_field
 from lfrig.decode.lightfield import LightField, view_steps
+from lfrig.sr import inference
 from lfrig.sr.inference import ViewRenderer, super_resolve
 from lfrig.sr.metrics import ssim
 from lfrig.sr.models import BUNDLED, load_model
@@ -210,6 +211,16 @@ def test_cuda_agrees_with_the_cpu(view, name, side):
         for device in ("cpu", "cuda")
     ]
     assert decibels(*results) > 48
+
+
+@pytest.mark.parametrize(("name", "side"), [("hlfssr", 3), ("warp", 3), ("mpvr", 5)])
+def test_the_half_precision_that_cuda_uses_agrees_with_single(view, monkeypatch, name, side):
+    lf, hr = light_field(view, side), view(0, 0, 2)[:24, :32]
+    lf = LightField(lf.views[:, :, :12, :16], lf.valid_views)
+    single = super_resolve(lf, hr, load_model(name, 2, "cpu")).views
+    monkeypatch.setattr(inference, "_precision", lambda model: torch.autocast("cpu", torch.float16))
+    half = super_resolve(lf, hr, load_model(name, 2, "cpu")).views
+    assert 55 < decibels(half, single) < 120
 
 
 def test_a_colour_outside_the_gamut_keeps_its_luma():

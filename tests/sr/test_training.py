@@ -10,6 +10,8 @@ import torch
 
 from lfrig.sr.models import load_model, read_tensors
 from lfrig.sr.networks.hlfssr import HLFSSR
+from lfrig.sr.networks.mpvr import MPVR
+from lfrig.sr.networks.warp import Warp
 from lfrig.sr.pixels import resize
 from lfrig.sr.scenes.clutter import texture_bank
 from lfrig.sr.stereo import estimate_disparity
@@ -73,6 +75,28 @@ def test_a_rigs_views_are_reduced_as_microlenses_sample_and_the_papers_by_bicubi
     papers, rigs = (one_size_down(batch) for batch in (clean, clean._replace(lr=pooled(clean.truth))))
     torch.testing.assert_close(papers.lr, resize(papers.truth, 0.5))
     torch.testing.assert_close(rigs.lr, pooled(rigs.truth))
+
+
+@pytest.mark.parametrize("device", ["meta", "cpu"])
+@pytest.mark.parametrize(
+    ("kind", "recipe", "real"),
+    [
+        (Warp, "supervised", False),
+        (Warp, "half-size", True),
+        (MPVR, "supervised", False),
+        (HLFSSR, "stable", False),
+        (HLFSSR, "stable", True),
+    ],
+)
+def test_every_loss_stays_on_its_device_and_runs_in_mixed_precision(sample, device, kind, recipe, real):
+    """What can be checked of the CUDA path without CUDA."""
+    network = kind(channels=8, blocks=1, **{"views": 3} if kind is MPVR else {})
+    for stage in stages_for(recipe, network, real, False, ()):
+        stage.module.to(device)
+        with torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu"):
+            loss = stage.loss(sample.batched().to(device))
+        loss.backward()
+        assert loss.device.type == device and loss.dtype == torch.float32 and (loss.is_meta or loss.isfinite())
 
 
 def test_soap_learns_from_nearly_alike_inputs_where_adam_stalls():

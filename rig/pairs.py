@@ -1,0 +1,61 @@
+"""Decode a workspace's scene into a pair."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lfrig.decode.calibration import Calibration
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.lenslet import require_views
+from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
+from lfrig.decode.pair import decode_pair
+from lfrig.rig.checking import checked
+from lfrig.rig.shots import CalibrationRecord, Shot
+from lfrig.rig.stored import Frames, load_calibration, load_frames
+from lfrig.rig.workspace import Workspace
+
+USUAL_VIEWS = 19
+
+
+def view_count(calibration: Calibration, asked: int | None) -> int:
+    views = asked or min(USUAL_VIEWS, calibration.lf.lattice.max_views)
+    require_views(calibration.lf.lattice, views)
+    return views
+
+
+def make_pair(
+    workspace: Workspace,
+    shot: Shot,
+    record: CalibrationRecord,
+    views: int | None,
+    scales: Sequence[int],
+    include_moved: bool = False,
+    frames: Frames | None = None,
+) -> Pair:
+    """Decode one scene. Raises RigError if the rig had moved, or the arms do not match."""
+    calibration, frames = load_calibration(workspace, record), frames or load_frames(workspace, shot)
+    with about("the hr frame"):  # once, for both the check and the pair
+        frames = frames | {"hr": calibration.hr.response.signal(frames["hr"])}
+    moved = checked(workspace, shot, record.id, calibration, frames).moved
+    if moved and not include_moved:
+        raise RigError(
+            f"{'; '.join(moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
+        )
+    pair = decode_pair(frames["lf"], frames["hr"], calibration, view_count(calibration, views), scales)
+    return replace(pair, lf=replace(pair.lf, geometry=pair.lf.geometry | {"calibration": record.id, "moved": moved}))
+
+
+def pair_bytes(workspace: Workspace, record: CalibrationRecord, views: int | None, scales: Sequence[int]) -> float:
+    calibration = load_calibration(workspace, record)
+    samples = view_count(calibration, views) ** 2 + sum(scale**2 for scale in scales)
+    return 6.1 * samples * calibration.lf.grid.width * calibration.lf.grid.height
+
+
+def quality_of(pair: Pair) -> dict[str, float]:
+    """The shares of the picture that are clipped, out of gamut and defocused."""
+    assert pair.lf.flags is not None
+    flags, centre = pair.hr[min(pair.hr)].flags, pair.lf.flags[len(pair.lf.flags) // 2, len(pair.lf.flags) // 2]
+    return {
+        "clipped": round(float(max((part & CLIPPED > 0).mean() for part in (centre, flags))), 4),
+        "out_of_gamut": round(float((flags & OUT_OF_GAMUT > 0).mean()), 4),
+        "defocused": round(float((pair.hr_defocus_px > 1).mean()), 4),
+    }
