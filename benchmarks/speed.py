@@ -1,6 +1,7 @@
-"""Every command and Python entry point, whole process: python benchmarks/speed.py small|full|dataset|many FOLDER
+"""Every command and Python entry point, whole process: python benchmarks/speed.py WHAT FOLDER
 
-FOLDER keeps the simulated shots between runs. `dataset` needs 35 GB there, and frees it.
+WHAT is small, full, dataset, judged or many. FOLDER keeps the simulated shots between runs. `dataset` and `judged`
+need 35 GB there, and free it.
 """
 
 import os
@@ -117,11 +118,13 @@ def commands(folder, size):
     shutil.rmtree(root)
 
 
-def build(folder, workspace, counts):
-    """Each scene is checked against its calibration as part of the build."""
+def build(folder, workspace, counts, judged=False):
+    """The build checks each scene for bumps, unless that was `judged` already, as `rig capture` does."""
+    calibrated = linked_copy(workspace, folder / "calibrated")
+    for command in ["calibrate", "check"][: 1 + judged]:
+        rig("-C", calibrated.root, command)
     for count in counts:
-        root = linked_copy(workspace, folder / "work", count).root
-        show("calibrate", rig("-C", root, "calibrate"))
+        root = linked_copy(calibrated, folder / "work", count).root
         show(f"build-dataset, {count} pairs", rig("-C", root, "build-dataset"))
         for words in ("build-dataset", "status"):
             show(f"then {words}", rig("-C", root, words))
@@ -130,8 +133,8 @@ def build(folder, workspace, counts):
 
 if __name__ == "__main__":
     what, folder = sys.argv[1], Path(sys.argv[2]).absolute()
-    if what == "dataset":
-        build(folder, shots(folder, "full"), [189])
+    if what in ("dataset", "judged"):
+        build(folder, shots(folder, "full"), [189], what == "judged")
     elif what == "many":
         build(folder, shots(folder, "tiny", boards=0), [189, 1890])
     else:

@@ -1,8 +1,10 @@
 """Gains on simulated rig shots, and speed: python benchmarks/super_resolution.py rig [WEIGHTS] | speed PLAIN.py"""
 
-import importlib.util
+import os
+import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -22,6 +24,12 @@ from lfrig.sr.scenes.tabletop import tabletop
 from support import calibration_inputs, field_points, source
 
 STRIDE = 6
+PLAIN = """
+import timeit, torch, {module}
+network = {module}.HLFSSR().to("{device}").requires_grad_(False)
+lr, hr = torch.rand(1, 9, 217, 329, device="{device}"), torch.rand(1, 1, 434, 658, device="{device}")
+print(min(timeit.repeat(lambda: network(lr, hr).cpu(), number=1, repeat={repeats})))
+"""
 
 
 def moved(scene, farther_mm):
@@ -74,11 +82,11 @@ def speed(plain_path):
     models = {name: load_model(name) for name in ("warp", "hlfssr")}
     device = models["warp"].device
     lr, guide = (torch.from_numpy(linear_to_ycbcr(x)[..., 0].copy()).to(device) for x in (lf.views, hr[None]))
-    spec = importlib.util.spec_from_file_location("plain", plain_path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    plain, repeats = module.HLFSSR().to(device), 5 if device.type == "cuda" else 1
-    with torch.no_grad():
-        baseline = timed(lambda: plain(lr.flatten(0, 1)[None], guide[None]).cpu(), repeats)[0]
+    repeats = 5 if device.type == "cuda" else 1
+    # In a process of its own, as it would be run: lfrig's choice of huge pages would speed it up too.
+    environment = os.environ | {"THP_MEM_ALLOC_ENABLE": "0", "PYTHONPATH": str(Path(plain_path).parent)}
+    code = PLAIN.format(module=Path(plain_path).stem, device=device, repeats=repeats)
+    baseline = float(subprocess.check_output([sys.executable, "-B", "-c", code], env=environment))
     print(f"plain HLFSSR, luma, on {device}: {baseline:.3f} s")
     for name, seconds in {
         "hlfssr, luma": timed(lambda: super_resolve_luma(lr, guide, models["hlfssr"]).cpu(), repeats)[0],

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import rawpy
 
@@ -37,8 +38,9 @@ def _read_raw(path: Path) -> Frame:
             height, width = mosaic.shape[0] // step, mosaic.shape[1] // step
             planes = np.empty((len(pattern), height, width), np.float32)
             for p, (plane, black) in enumerate(zip(planes, blacks, strict=True)):
-                np.subtract(mosaic[p // 2 :: step, p % 2 :: step][:height, :width], np.float32(black), out=plane)
-                plane *= np.float32(1 / (white - black))
+                rows = mosaic[p // 2 :: step][:height, : width * step].reshape(height, width, step)
+                counts, gain = cv2.extractChannel(rows, p % 2), 1 / (white - black)
+                cv2.addWeighted(counts, gain, counts, 0, -black * gain, plane, cv2.CV_32F)
     except rawpy.LibRawError as error:
         raise RigError(
             f"{path}: is cut short, damaged or not a raw file. Copy it from the camera's card again."

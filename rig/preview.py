@@ -7,12 +7,14 @@ from pathlib import Path
 from lfrig.decode.disparity import local_disparity
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_text
+from lfrig.decode.frame import Frame
+from lfrig.decode.lenslet import decode_views
 from lfrig.decode.lightfield import widest_stride
 from lfrig.decode.progress import Progress, quiet
 from lfrig.rig.pages.preview import preview_page
 from lfrig.rig.pairs import make_pair
 from lfrig.rig.status import problem_of, status
-from lfrig.rig.stored import Frames
+from lfrig.rig.stored import Frames, load_calibration
 from lfrig.rig.workspace import Workspace, complete_calibration
 
 
@@ -36,6 +38,18 @@ def has_current_page(workspace: Workspace, name: str) -> bool:
     page, root = page_of(workspace, name), workspace.root
     sources = [workspace.shot_folder(name) / "shot.json", *root.glob("calibrations/*/*.json"), *root.glob("weights/*")]
     return page.is_file() and all(source.stat().st_mtime < page.stat().st_mtime for source in sources)
+
+
+def warm_up(workspace: Workspace) -> None:
+    """Load torch, the newest calibration and the decoder's kernels, which a first preview should not wait for."""
+    from lfrig.sr.models import load_model
+
+    load_model("warp")
+    for record in [record for record in workspace.calibrations() if not record.missing][-1:]:
+        calibration = load_calibration(workspace, record)
+        white = calibration.lf.response
+        decode_views(Frame(white.white, white.pattern), calibration.lf, 1)
+        calibration.hr_sampling(2)
 
 
 def preview(

@@ -17,7 +17,7 @@ from lfrig.rig.calibrate import calibrate
 from lfrig.rig.cameras.connect import driver_for
 from lfrig.rig.capture import Captured, Session
 from lfrig.rig.dataset import build_dataset
-from lfrig.rig.preview import has_current_page, preview
+from lfrig.rig.preview import has_current_page, preview, warm_up
 from lfrig.rig.shots import Kind, Shot
 from lfrig.rig.status import problem_of, status
 from lfrig.rig.stored import Frames
@@ -81,7 +81,7 @@ class Desk:
         self._wanted: tuple[str, Frames | None] | None = None
         self.cameras, self.work = Lane(self, self._tend_cameras), Lane(self, lambda: None)
         self.cameras.add("Opening the cameras", self._tend_cameras)
-        self.work.add("Loading the networks", _load_networks)
+        self.work.add("Loading the networks", lambda: warm_up(workspace))
 
     def close(self) -> None:
         self.aligning = False
@@ -139,10 +139,11 @@ class Desk:
         self._start("Saving", lambda: self.workspace.save(self.workspace.shot(name).changed(rejected=rejected)))
 
     def calibrate(self) -> None:
-        self._start(
-            "Calibrating",
-            lambda: self.tell(f"Calibration {calibrate(self.workspace, self.cameras.progress).id} is ready."),
-        )
+        def job() -> None:
+            self.tell(f"Calibration {calibrate(self.workspace, self.cameras.progress).id} is ready.")
+            self.work.add("Loading the calibration", lambda: warm_up(self.workspace))
+
+        self._start("Calibrating", job)
 
     def turn(self, knobs: dict[str, float]) -> None:
         def job() -> None:
@@ -196,10 +197,3 @@ class Desk:
                 self.readings += 1
         except RigError as error:
             self.bodies, self.camera_fault, self.aligning = {}, str(error), False
-
-
-def _load_networks() -> None:
-    """Loading torch takes seconds, which the first preview should not pay."""
-    from lfrig.sr.models import load_model
-
-    load_model("warp")
