@@ -4,10 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from lfrig.decode.disparity import local_disparity
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_text
 from lfrig.decode.frame import Frame
+from lfrig.decode.hr import resample_hr
 from lfrig.decode.lenslet import decode_views
 from lfrig.decode.lightfield import widest_stride
 from lfrig.decode.progress import Progress, quiet
@@ -41,15 +44,17 @@ def has_current_page(workspace: Workspace, name: str) -> bool:
 
 
 def warm_up(workspace: Workspace) -> None:
-    """Load torch, the newest calibration and the decoder's kernels, which a first preview should not wait for."""
+    """Load torch and the newest calibration, and run each kernel once: a first preview should not wait for that."""
+    from lfrig.sr.inference import ViewRenderer
     from lfrig.sr.models import load_model
 
-    load_model("warp")
+    model = load_model("warp")
     for record in [record for record in workspace.calibrations() if not record.missing][-1:]:
         calibration = load_calibration(workspace, record)
-        white = calibration.lf.response
-        decode_views(Frame(white.white, white.pattern), calibration.lf, 1)
-        calibration.hr_sampling(2)
+        lf, hr = (arm.response for arm in (calibration.lf, calibration.hr))
+        planes = np.zeros((len(hr.pattern), *hr.size[::-1]), np.float32)
+        blank = resample_hr(Frame(planes, hr.pattern), calibration.hr_sampling(2)).pixels
+        ViewRenderer(decode_views(Frame(lf.white, lf.pattern), calibration.lf, 3), blank, model).captured(1, 1)
 
 
 def preview(

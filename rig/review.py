@@ -1,6 +1,7 @@
 """Judge each shot as it lands, while its target is still in place."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 
@@ -42,8 +43,8 @@ def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequ
 
     A shot that cannot serve gets its fault. A calibration shot that shows the rig moved starts a new setup.
     """
-    with workspace.writing():
-        _write_thumbnail(workspace, shot, frames)
+    with workspace.writing(), ThreadPoolExecutor(1) as pool:
+        thumbnail = pool.submit(_write_thumbnail, workspace, shot, frames)
         try:
             review = _judge(workspace, shot, frames)
         except RigError as error:
@@ -57,6 +58,7 @@ def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequ
         )
         if review.moved and shot.kind != "scene":
             shot = workspace.save(shot.changed(setup=shot.setup + 1))
+        thumbnail.result()
         review.write(workspace.shot_folder(shot.name) / "review.json")
     return shot, review
 

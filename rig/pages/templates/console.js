@@ -179,7 +179,7 @@ async function poll() {
     live = {};
     Object.assign(byId("banner"), { className: "poor", textContent: "The console has stopped. Start `rig console` again." });
   }
-  setTimeout(poll, 150);
+  setTimeout(poll, 100);
 }
 
 function onKey(event) {
