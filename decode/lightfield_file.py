@@ -90,7 +90,8 @@ def read_h5(
 
         if not views:
             return part((slice(None), slice(None)))
-        stride = stride or (widest_stride(valid, views) if "pupil_steps" in geometry else 1)
+        if stride is None:
+            stride = widest_stride(valid, views) if "pupil_steps" in geometry else 1
         chosen = centred(shape, views, stride)
         lf = part(chosen)
         if denoised and lf.is_dense and stride >= DENOISING_STRIDE:

@@ -4,8 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
-
 from lfrig.decode.disparity import local_disparity
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_text
@@ -51,10 +49,9 @@ def warm_up(workspace: Workspace) -> None:
     model = load_model("warp")
     for record in [record for record in workspace.calibrations() if not record.missing][-1:]:
         calibration = load_calibration(workspace, record)
-        lf, hr = (arm.response for arm in (calibration.lf, calibration.hr))
-        planes = np.zeros((len(hr.pattern), *hr.size[::-1]), np.float32)
-        blank = resample_hr(Frame(planes, hr.pattern), calibration.hr_sampling(2)).pixels
-        ViewRenderer(decode_views(Frame(lf.white, lf.pattern), calibration.lf, 3), blank, model).captured(1, 1)
+        lf, hr = (Frame(arm.response.white, arm.response.pattern) for arm in (calibration.lf, calibration.hr))
+        blank = resample_hr(hr, calibration.hr_sampling(2)).pixels
+        ViewRenderer(decode_views(lf, calibration.lf, 3), blank, model).captured(1, 1)
 
 
 def preview(

@@ -20,20 +20,21 @@ VETO_DB = 0.5
 def side_view_db(network: Network, batches: list[Sample]) -> float:
     scores = []
     for batch in batches:
-        result = network(batch.lr, batch.hr, *[batch.offsets] * isinstance(network, Warp))
+        offsets = [batch.offsets] if isinstance(network, Warp) else []
+        result = network(batch.lr, batch.hr, *offsets)
         scores += [side_views(views).mean() for views in psnr(result, batch.truth).clamp(max=55)]
     return float(torch.stack(scores).mean())
 
 
 class Judge:
-    def __init__(self, plan: Plan, rehearsal: Plan | None, patch: int, device: torch.device) -> None:
+    def __init__(self, plan: Plan, rig_shots: Plan | None, patch: int, device: torch.device) -> None:
         self.network = plan.network
         self.decides = "true_db" if plan.recipe == "supervised" else "label_free_db"
         samples = [sample.to(device) for sample in plan.validation(patch)]
         self.samples = {"label_free_db": list(map(one_size_down, samples))}
         self.samples |= {"true_db": samples} if plan.source.has_truth else {}
         # A lab's own score could rise while real detail is lost, so rendered truth has a veto over it.
-        rendered = rehearsal.validation(patch * 2 // 3, 12) if rehearsal else []
+        rendered = rig_shots.validation(patch * 2 // 3, 12) if rig_shots else []
         self.guard = [sample.to(device) for sample in rendered]
 
     def judge(self, state: State, best: dict[str, Tensor]) -> dict[str, float]:

@@ -36,14 +36,16 @@ class Plan:
         ]
         return [default_collate(samples[first::VALIDATION_BATCHES]) for first in range(VALIDATION_BATCHES)]
 
-    def rehearsal(self) -> "Plan | None":
-        """Rendered rig shots, for tuning on a dataset.
-
-        At half size a pair has half the defocus, so on pairs alone a network unlearns what it knew of that.
-        """
-        if not isinstance(self.source, Pairs) or self.started_from == "scratch" or self.recipe == "paper":
+    def rig_shots(self) -> "Plan | None":
+        """Rendered rig shots, for a run that has no truth of its own."""
+        if not isinstance(self.source, Pairs):
             return None
-        return replace(self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0), recipe="supervised")
+        return replace(self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0))
+
+    @property
+    def rehearses(self) -> bool:
+        """At half size a pair has half the defocus, so on pairs alone a network unlearns what it knew of that."""
+        return self.started_from != "scratch" and self.recipe != "paper"
 
 
 def make_plan(settings: Settings) -> Plan:

@@ -43,8 +43,8 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     stages = stages_for(plan.recipe, network, not plan.source.has_truth, settings.papers_schedule, settings.without)
     modules = nn.ModuleDict({stage.name: stage.module for stage in stages}).to(device)
     optimiser = (torch.optim.Adam if settings.papers_schedule else Soap)(modules.parameters())
-    rehearsal = plan.rehearsal()
-    judge = Judge(plan, rehearsal, settings.patch, device)
+    rig_shots = plan.rig_shots()
+    judge = Judge(plan, rig_shots, settings.patch, device)
     run = Run(settings, modules, optimiser)
     state, best = run.resume()
     peak_rate = settings.rate or (1e-3 if plan.started_from == "scratch" else 5e-5)
@@ -68,9 +68,9 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
         record("start")
     validations = max(min(MOST_VALIDATIONS, JUDGING_SHARE * 60 * minutes / state.judging_s), 1) // 1
     batches = batches_for(plan, settings, state.step, device)
-    rehearsed = rehearsal and batches_for(
-        rehearsal, replace(settings, patch=settings.patch * 3 // 4), state.step, device
-    )
+    rehearsed = None
+    if rig_shots and plan.rehearses:
+        rehearsed = batches_for(rig_shots, replace(settings, patch=settings.patch * 3 // 4), state.step, device)
     began, saved = time.monotonic() - state.seconds, time.monotonic()
     while (done := share_done()) < 1:
         within = done
