@@ -87,7 +87,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
 
         batch, known = next(batches), next(rehearsed) if rehearsed else None
         torch.manual_seed(settings.seed + state.step)
-        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
             loss = stage.loss(batch)
             if known and stage.module is network:
                 loss = loss + supervised_loss(network, known, settings.papers_schedule, settings.without)
@@ -125,6 +125,11 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     if together > 1:
         distributed.destroy_process_group()
     return card
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    """Other CPUs emulate it, which is slower than single precision."""
+    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _hardware(device: torch.device) -> str:
