@@ -1,6 +1,7 @@
 """Measure how well the optics are aligned, from one shot of any detailed subject and no calibration."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import cv2
@@ -9,15 +10,24 @@ from scipy.stats import theilslopes
 
 from lfrig.calibration.field import lit_grid
 from lfrig.calibration.lattice import find_lattice
-from lfrig.calibration.sighting import INNER_STEPS, Sighting, green_views
+from lfrig.calibration.micro_image import fit_micro_image
+from lfrig.calibration.registration.tracking import guess_affine, track_coarse, track_fine
+from lfrig.calibration.sighting import Sighting
 from lfrig.calibration.smooth_fit import fit_smooth
-from lfrig.calibration.tracking import guess_affine, track_coarse, track_fine
 from lfrig.decode.arrays import Array
+from lfrig.decode.disparity import DenseViews
 from lfrig.decode.errors import RigError
 from lfrig.decode.frame import Frame, Response
 from lfrig.decode.geometry import Lattice, apply_affine, fit_affine
-from lfrig.decode.lenslet import LensletCamera
+from lfrig.decode.harmonics import Tiles
+from lfrig.decode.hr import HrFootprint
+from lfrig.decode.lenslet import DIMMEST_VIEW, LensletCamera, decode_views
 from lfrig.decode.lightfield import view_steps
+from lfrig.decode.move import Move
+from lfrig.decode.synthetic_aperture import PupilMoments, Stop
+
+LEAST_FEATURES = 30
+LEAST_DISPARITY_SPREAD = 0.005
 
 
 @dataclass(frozen=True)
@@ -35,16 +45,17 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
         grid = lit_grid(lattice)
     except RigError:
         return Aim()
-    values = _array(lf, lattice)
+    tiles = Tiles.on(lattice.sensor_from_index, lattice.lit, lf)
+    micro_image = fit_micro_image(np.median(tiles.measure(lf).values.real, 0)[None], tiles).micro_image
+    values = _array(lf, lattice) | {"fill": 2 * micro_image.pupil_radius_px / lattice.pitch_px}
 
-    # With no white frame the views are merely shaded; near the pupil's centre they are good enough.
-    camera = LensletCamera(_even(lf, lf.planes.shape), lattice, grid, np.eye(1))
-    green = green_views(lf, camera, min(lattice.max_views, int(0.3 * values["fill"] * lattice.pitch_px) * 2 + 1))
-    sighting = Sighting.of("", green, camera, hr, _even(hr, (len(hr.planes), 1, 1)))
+    green = np.eye(lf.channels.max() + 1)[[lf.channels.max() // 2]]
+    camera = LensletCamera(_even(lf, lf.planes.shape), lattice, grid, green, micro_image)
+    sighting = Sighting.of("", _unshaded_views(lf, camera), camera, hr, _even(hr, (len(hr.planes), 1, 1)))
     hr_from_view = guess_affine(sighting)
     if hr_from_view is None:
         return Aim(values)
-    points, shifts = track_coarse(sighting, partial(apply_affine, hr_from_view))
+    points, shifts = track_coarse(sighting.view, _seen(sighting, partial(apply_affine, hr_from_view)))
     if (near := np.linalg.norm(shifts, axis=1) < 1).sum() >= 12:
         hr_from_view = hr_from_view @ fit_affine(points[near], (points + shifts)[near])
 
@@ -57,15 +68,30 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
         "hr_y": 100 * offset[1],
         "hr_rotation": (np.degrees(np.arctan2(y, x)) + 45) % 90 - 45,
     }
-    if (apart := _focal_planes_apart(sighting, hr_from_view, values["fill"] * lattice.pitch_px)) is not None:
+    if (apart := _focal_planes_apart(sighting, hr_from_view)) is not None:
         values["hr_focus"] = apart
 
     # For the blink, the hr arm is only turned upright and scaled, so that its offset and roll show.
     upright = np.round(hr_from_view[:2, :2] / np.abs(hr_from_view[:2, :2]).max()) * np.sqrt(
         abs(np.linalg.det(hr_from_view))
     )
-    seen = sighting.seen_by_hr(lambda points: (points - middle) @ upright.T + (np.array(hr.size) - 1) / 2)
+    seen = _seen(sighting, lambda points: (points - middle) @ upright.T + (np.array(hr.size) - 1) / 2)
     return Aim({name: float(value) for name, value in values.items()}, (sighting.view, seen))
+
+
+def _unshaded_views(frame: Frame, camera: LensletCamera) -> DenseViews:
+    """With no white frame, the model of a micro-image stands in for it."""
+    lf = decode_views(frame, camera)
+    assert camera.optics is not None
+    brightness = camera.optics.brightness(view_steps(len(lf.views)).reshape(-1, 2)).reshape(lf.valid_views.shape)
+    valid = lf.valid_views & (brightness > DIMMEST_VIEW * brightness.max())
+    lf.views[valid] /= brightness[valid][:, None, None, None]
+    lf = replace(lf, valid_views=valid)
+    return DenseViews(lf, PupilMoments.of(lf), Move(frame.size))
+
+
+def _seen(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> Array:
+    return sighting.seen_by_hr(HrFootprint.of(hr_from_view, sighting.camera.grid))
 
 
 def _even(frame: Frame, shape: tuple[int, ...]) -> Response:
@@ -75,16 +101,15 @@ def _even(frame: Frame, shape: tuple[int, ...]) -> Response:
 def _array(lf: Frame, lattice: Lattice) -> dict[str, float]:
     centres, pitch = lattice.centres, lattice.pitch_px
     offsets = view_steps(25) * pitch / 24
-    distance, inside = np.linalg.norm(offsets, axis=-1) / pitch, lattice.within_cell(offsets)
+    distance = np.linalg.norm(offsets, axis=-1) / pitch
     low, high = centres.min(0), centres.max(0)
-    sharpness, fills = [], []
+    sharpness = []
     for share in [(0.5, 0.5), (0.1, 0.1), (0.9, 0.1), (0.1, 0.9), (0.9, 0.9)]:
         nearest = np.argsort(np.linalg.norm(centres - low - (high - low) * share, axis=1))[:100]
         mean = lf.sample(centres[nearest, None] + offsets.reshape(-1, 2)).mean(0).reshape(distance.shape)
         mean /= max(mean[distance < 0.2].mean(), 1e-6)
         # The steepest fall of a micro-image's edge, across one pitch.
         sharpness.append(np.quantile(np.hypot(*np.gradient(cv2.GaussianBlur(mean, (3, 3), 0))), 0.97) * 24)
-        fills.append(2 * np.sqrt(max(mean[inside].mean(), 0) * abs(np.linalg.det(lattice.basis_px)) / np.pi) / pitch)
 
     # An array that leans is magnified more on its nearer side.
     index = lattice.lit[:: len(lattice.lit) // 400 + 1]
@@ -98,24 +123,25 @@ def _array(lf: Frame, lattice: Lattice) -> dict[str, float]:
         "rotation": lattice.rotation_deg,
         "tilt_x": float(tilt_x),
         "tilt_y": float(tilt_y),
-        "fill": float(np.median(fills)),
     }
 
 
-def _focal_planes_apart(sighting: Sighting, hr_from_view: Array, pupil_steps: float) -> float | None:
+def _focal_planes_apart(sighting: Sighting, hr_from_view: Array) -> float | None:
     """The hr arm's blur in the lf arm's focal plane, signed. It needs a subject that reaches before and behind.
 
     Through a pupil D steps wide, focused at disparity e, the blur's variance is (D (d - e))^2 / 16. A subject shows
     that parabola's slope well and its curvature hardly at all, so the whole pupil is assumed; a stop reads low.
     """
-    tracks = track_fine(sighting, partial(apply_affine, hr_from_view))
-    if len(tracks.blur) < 30:
+    pupil_steps = sighting.camera.pupil_steps
+    expected = sighting.through(Stop(diameter=pupil_steps))
+    tracks = track_fine(expected, _seen(sighting, partial(apply_affine, hr_from_view)))
+    if len(tracks.blur) < LEAST_FEATURES:
         return None
     # The relays' distortion would pass for blur.
-    tracks = track_fine(
-        sighting, fit_smooth(tracks.points, apply_affine(hr_from_view, tracks.points + tracks.shifts), (1, 3)).map
-    )
-    if len(tracks.blur) < 30 or np.std(tracks.disparity) < 0.005:
+    distorted = fit_smooth(tracks.points, apply_affine(hr_from_view, tracks.points + tracks.shifts), (1, 3)).map
+    tracks = track_fine(expected, _seen(sighting, distorted))
+    disparity = tracks.values_of(sighting.disparity)
+    known = np.isfinite(disparity)
+    if known.sum() < LEAST_FEATURES or np.std(disparity[known]) < LEAST_DISPARITY_SPREAD:
         return None
-    excess = tracks.blur - (pupil_steps**2 - INNER_STEPS**2) * tracks.disparity**2 / 16
-    return float(-8 * theilslopes(excess, tracks.disparity).slope / pupil_steps)
+    return float(-8 * theilslopes(tracks.blur[known], disparity[known]).slope / pupil_steps)

@@ -1,18 +1,21 @@
-"""Find a checkerboard's corners, to a small fraction of a pixel, in every view."""
+"""Find a checkerboard's corners, to a small fraction of a pixel, in views across the pupil."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from lfrig.calibration.sighting import HrPicture, inner_view, to_bytes
+from lfrig.calibration.sighting import HrPicture, Sighting, to_bytes
 from lfrig.decode.arrays import Array
+from lfrig.decode.disparity import SOFTNESS_STEPS
 from lfrig.decode.errors import RigError
 from lfrig.decode.kernels import in_bands, kernel
-from lfrig.decode.lenslet import LensletCamera
-from lfrig.decode.lightfield import LightField, view_steps
+from lfrig.decode.lightfield import view_steps
+from lfrig.decode.synthetic_aperture import Stop
 
 DETECTION_PX = 800
+LEAST_FOUND = 0.7  # of the corners
+BASELINE_PUPILS = 0.15  # between the views in which corners are found
 WIDEST_SIGMA_PX = 3.0  # wider windows feel the light's unevenness and the perspective
 
 
@@ -38,9 +41,9 @@ class BoardView:
     disparity: Array | None = None
     """(N, 2): measured along x and along y."""
     steps: Array | None = None
-    """(K, 2) of the valid views."""
+    """(K, 2) of the views that it was found in."""
     in_views: Array | None = None
-    """(K, N, 2); NaN where a view loses a corner."""
+    """(K, N, 2)."""
     in_hr: Array | None = None
     """(N, 2) hr sensor pixels; NaN where that arm does not see a corner."""
 
@@ -66,7 +69,7 @@ def find_board(name: str, image: Array, board: Board) -> BoardView:
         corners = saddles(np.where(np.isnan(image), np.nanmax(image), image)[None], grid.reshape(1, -1, 2), sigma_px)[0]
         points_mm = np.stack(np.meshgrid(*map(np.arange, size)), -1).reshape(-1, 2) * board.square_mm
         sound = np.isfinite(corners).all(1)
-        if sound.mean() > 0.7:
+        if sound.mean() > LEAST_FOUND:
             return BoardView(name, points_mm[sound].astype(float), corners[sound], sigma_px)
     raise RigError(
         f"shows no {board.columns}x{board.rows} checkerboard. Keep the whole board and its white margin in "
@@ -74,26 +77,21 @@ def find_board(name: str, image: Array, board: Board) -> BoardView:
     )
 
 
-def find_board_in_views(name: str, green: LightField, camera: LensletCamera, board: Board) -> BoardView:
-    """The board in every valid view. A corner moves linearly with the view, so a line through them sums it up."""
-    found = find_board(name, inner_view(green)[..., 0], board)
-    steps = view_steps(len(green.views))[green.valid_views]
-    starts = np.broadcast_to(found.corners, (len(steps), *found.corners.shape))
-    in_views = saddles(green.views[green.valid_views][..., 0], starts, found.sigma_px)
-
-    # At the pupil's edge a view is noisy, and some of its light comes from the next microlens.
-    clear_steps = min(camera.pupil_steps, camera.lattice.pitch_px) / 2 - np.linalg.norm(steps, axis=1)
-    trust = np.clip(clear_steps - 2.5, 1e-3, 1)[:, None]
-    design = np.c_[np.ones(len(steps)), steps]
-    seen, sound = np.nan_to_num(in_views), np.isfinite(in_views).all(-1)
-    for _ in range(3):
-        weighted = (trust * sound).T[:, None] * design.T
-        lines = np.linalg.solve(weighted @ design + 1e-9 * np.eye(3), weighted @ seen.swapaxes(0, 1))
-        misses = np.linalg.norm(np.einsum("kp,npc->knc", design, lines) - seen, axis=-1)
-        sound &= misses < max(6 * np.median(misses), 0.1)
-    disparity = -np.c_[lines[:, 1, 0], lines[:, 2, 1]]
-    in_views[~sound] = np.nan
-    return BoardView(name, found.points_mm, lines[:, 0], found.sigma_px, disparity, steps, in_views)
+def find_board_in_views(sighting: Sighting, board: Board) -> BoardView:
+    """The board in views across the pupil. A corner moves linearly with the view, so a line through them sums it up."""
+    found = find_board(sighting.name, sighting.view, board)
+    steps = view_steps(3).reshape(-1, 2) * BASELINE_PUPILS * sighting.camera.pupil_steps
+    views = sighting.green.through(*(Stop((u, v), softness=SOFTNESS_STEPS) for u, v in steps.tolist()))
+    in_views = saddles(
+        views[..., 0], np.broadcast_to(found.corners, (len(steps), *found.corners.shape)), found.sigma_px
+    )
+    sound = np.isfinite(in_views).all((0, 2))
+    if sound.mean() < LEAST_FOUND:
+        raise RigError("shows the board's corners too poorly. Hold it still, and nearer to the focus.")
+    in_views = in_views[:, sound]
+    corners, per_u, per_v = np.tensordot(np.linalg.pinv(np.c_[np.ones(len(steps)), steps]), in_views, 1)
+    disparity = -np.c_[per_u[:, 0], per_v[:, 1]]
+    return BoardView(sighting.name, found.points_mm[sound], corners, found.sigma_px, disparity, steps, in_views)
 
 
 def corners_in_hr(hr: HrPicture, expected: Array, sigma_sensor_px: float) -> Array:

@@ -10,95 +10,103 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from lfrig.calibration.spectrum import demodulate
 from lfrig.decode.arrays import Array
+from lfrig.decode.frame import Frame
+from lfrig.decode.harmonics import Tiles
+from lfrig.decode.microlens import MicroImage
 
-PROBES = (9, 7)
-LEAST_CHANGE = 0.02  # of shape across the field, under which there is no cat's eye to model
+REGIONS = (9, 7)
+LEAST_REGIONS, LEAST_HARMONICS = 20, 6
+LEAST_CHANGE = 0.015  # of shape across the field, under which there is no cat's eye to model
 MUST_EXPLAIN = 0.8  # of that change
-_CELL = 0.035  # pitches, of the grid on which the model's shapes are drawn
-_AXIS = (np.arange(40) - 19.5) * _CELL
+CELL_PITCHES = 0.035  # of the grid on which the model's shapes are drawn
+GRID_PITCHES = (np.arange(40) - 19.5) * CELL_PITCHES
+EDGE_CELLS = 3  # a soft edge keeps the grid out of the result
+# Each parameter's start and bounds: CatsEye's fields, then the first zero and the blur in pitches, then contrast.
+START = (0.48, 0.2, 0.4, 0.01, 0.01, 0.2, 0.03, 1.0)
+BOUNDS = ((0.2, 0, -3, -1, -1, 0, 0, 0.1), (0.65, 2, 3, 1, 1, 0.6, 0.3, 1.2))
 
 
 @dataclass(frozen=True)
 class CatsEye:
     """In pitches. The barrel's disc lies at `drift * (place - axis)` from the pupil's, place being in [-1, 1]."""
 
-    pupil: float
+    pupil_radius: float
     wider: float
     """The barrel's radius less the pupil's. It is not negative: on the axis the barrel cuts nothing."""
-    blur: float
     drift: float
     axis_x: float
     axis_y: float
 
-    def harmonics(self, places: Array, waves: Array) -> Array:
-        """(N, H) Fourier coefficients of the micro-image at each place, over its mean."""
-
-        def disc(radius: float, centres: Array) -> Array:
-            x, y = (np.square(_AXIS - centres[:, k, None], dtype=np.float32) for k in (0, 1))
-            inside = np.clip((np.float32(radius) - np.sqrt(x[:, None] + y[..., None])) / (4 * _CELL) + 0.5, 0, 1)
-            return np.asarray(inside * inside * (3 - 2 * inside))  # a soft edge keeps the grid out of the result
-
-        barrel = self.drift * (places - (self.axis_x, self.axis_y))
-        shapes = (disc(self.pupil + self.wider, barrel) * disc(self.pupil, np.zeros((1, 2)))).reshape(len(places), -1)
-        x, y = (np.exp(-2j * np.pi * np.outer(_AXIS, waves[:, k])) for k in (0, 1))
-        sums = (shapes @ (y[:, None] * x).reshape(-1, len(waves)).view(float)).view(complex)
-        blurred = np.exp(-2 * np.pi**2 * self.blur**2 * (waves**2).sum(1))
-        return np.asarray(sums * blurred / (shapes.sum(1, keepdims=True) + 1e-9))
+    def transform(self, places: Array, waves: Array) -> Array:
+        """(N, H): the Fourier transform of what is left of the pupil at places (N, 2), for waves per pitch (H, 2)."""
+        barrel_centres = self.drift * (places - (self.axis_x, self.axis_y))
+        pupil = _disc(self.pupil_radius, np.zeros((1, 2)))
+        barrel = _disc(self.pupil_radius + self.wider, barrel_centres)
+        shapes = (pupil * barrel).reshape(len(places), -1)
+        along_x, along_y = (np.exp(-2j * np.pi * np.outer(GRID_PITCHES, waves[:, k])) for k in (0, 1))
+        phasors = (along_y[:, None] * along_x).reshape(-1, len(waves))
+        sums = (shapes @ phasors.view(float)).view(complex)
+        return np.asarray(sums / (shapes.sum(1, keepdims=True) + 1e-9))
 
 
-def phase_pull(grey: Array, basis_px: Array, places: Array) -> Array:
-    """(N, 2): what a cat's eye adds to the two fundamentals' phases at `places`, in cycles. Zero if none."""
-    pitch_px = np.linalg.norm(basis_px, axis=0).mean()
-    orders = np.array([(1, 0), (0, 1), *((m, n) for m in range(4) for n in range(-3, 4) if (m, n) > (0, 1))])
-    orders = orders[np.r_[True, True, (orders[2:] != (1, 0)).any(1)]]
-    waves = orders @ np.linalg.inv(basis_px) * pitch_px
-    keep = np.linalg.norm(waves, axis=1) < min(3.2, 0.3 * pitch_px)
-    orders, waves = orders[keep], waves[keep]
-    if len(orders) < 6:
-        return np.zeros_like(places)
+def _disc(radius: float, centres: Array) -> Array:
+    """(N, G, G) for centres (N, 2)."""
+    x_squared, y_squared = (np.square(GRID_PITCHES - centres[:, k, None], dtype=np.float32) for k in (0, 1))
+    depth = np.float32(radius) - np.sqrt(x_squared[:, None] + y_squared[..., None])
+    inside = np.clip(depth / (EDGE_CELLS * CELL_PITCHES) + 0.5, 0, 1)
+    return np.asarray(inside * inside * (3 - 2 * inside))
 
+
+def index_pull(white: Frame, tiles: Tiles, carriers: Array, places: Array) -> Array:
+    """(N, 2): what a cat's eye adds to the lattice index at `places` (N, 2). Zero if there is none.
+
+    `tiles` lie where the phases of the two harmonics `carriers` (2, 2) put the centres.
+    """
+    none = np.zeros_like(places)
     low, high = places.min(0), places.max(0)
-    xs, ys = (np.linspace(a, b, n) for a, b, n in zip(low, high, PROBES, strict=True))
-    probes = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2)
-    lit = np.array([np.abs(places - probe).max(1).min() < (high - low).max() / 100 + pitch_px for probe in probes])
-    mean, *local = (demodulate(grey, w / pitch_px, xs, ys, 0.8 * pitch_px).ravel()[lit] for w in [np.zeros(2), *waves])
 
     def unit(points: Array) -> Array:
         return np.asarray((points - (low + high) / 2) / np.linalg.norm(high - low) * 2)
 
-    def shapes(harmonics: Array) -> Array:
-        """The harmonics about the centre that the fundamentals give: shape, free of position."""
-        centred = harmonics * np.exp(-1j * np.angle(harmonics[:, :2]) @ orders.T)
-        return np.hstack([centred.real, centred.imag])
+    probes, measured = _regional_means(tiles.centres_px, tiles.measure(white).values)
+    if len(probes) < LEAST_REGIONS or len(tiles.orders) < LEAST_HARMONICS or _spread(measured) < LEAST_CHANGE:
+        return none
+    waves = tiles.mean_waves * tiles.pitch_px
+    carrier_waves = carriers @ np.linalg.inv(tiles.basis_px) * tiles.pitch_px
 
-    measured = shapes(np.stack(local, 1) / mean.real[:, None])
-    change = np.median(np.linalg.norm(measured - np.median(measured, 0), axis=1))
-    spread = np.quantile(np.linalg.norm(measured - np.median(measured, 0), axis=1), 0.85)
-    if lit.sum() < 20 or spread < LEAST_CHANGE:
-        return np.zeros_like(places)
+    def pull(cats_eye: CatsEye, at: Array) -> Array:
+        phasors = cats_eye.transform(at, carrier_waves)
+        upright = phasors * np.sign(np.median(phasors.real, 0))  # a carrier may have troughs at the centres
+        return np.asarray(np.angle(upright) / (2 * np.pi) @ np.linalg.inv(carriers).T)
 
     def misses(parameters: Array) -> Array:
-        # The last parameter is contrast, which stray light and an unknown black level lower.
-        modelled = shapes(CatsEye(*parameters[:-1]).harmonics(unit(probes[lit]), waves))
-        return np.ravel(parameters[-1] * modelled - measured)
+        *outline, first_zero, blur, contrast = parameters
+        cats_eye = CatsEye(*outline)
+        passed = contrast * MicroImage(0, (first_zero,), blur).transfer(waves, tiles.basis_px)
+        off_centre = np.exp(-2j * np.pi * pull(cats_eye, unit(probes)) @ tiles.orders.T)
+        modelled = cats_eye.transform(unit(probes), waves) * passed * off_centre
+        return np.asarray((modelled - measured).view(float).ravel())
 
-    bounds = ([0.2, 0, 0, -3, -1, -1, 0.1], [0.7, 2, 0.3, 3, 1, 1, 1.2])
-    fits = [
-        least_squares(
-            misses,
-            (0.48, 0.2, 0.03, drift, 0.01, 0.01, 1),
-            bounds=bounds,
-            loss="soft_l1",
-            f_scale=change / 10,
-            max_nfev=25,
-            diff_step=1e-3,
-        )
-        for drift in (0.4, -0.4)  # a barrel before the stop cuts the other side from one behind it
-    ]
-    best = min(fits, key=lambda fit: fit.cost)
-    left = best.fun.reshape(measured.shape)
-    if np.quantile(np.linalg.norm(left - np.median(left, 0), axis=1), 0.85) > (1 - MUST_EXPLAIN) * spread:
-        return np.zeros_like(places)
-    return np.asarray(np.angle(CatsEye(*best.x[:-1]).harmonics(unit(places), waves[:2])) / (2 * np.pi))
+    options = {"bounds": BOUNDS, "loss": "soft_l1", "f_scale": _spread(measured) / 30, "diff_step": 1e-3}
+    # A barrel before the stop cuts the other side from one behind it.
+    starts = [(*START[:2], side * START[2], *START[3:]) for side in (1, -1)]
+    best = min((least_squares(misses, start, max_nfev=25, **options) for start in starts), key=lambda fit: fit.cost)
+    if _spread(best.fun.reshape(len(probes), -1)) > (1 - MUST_EXPLAIN) * _spread(measured):
+        return none
+    return pull(CatsEye(*best.x[:-3]), unit(places))
+
+
+def _regional_means(centres: Array, values: Array) -> tuple[Array, Array]:
+    """The mean of the tiles' centres (T, 2) and of their values (T, H) in each region that has any."""
+    share = (centres - centres.min(0)) / (np.ptp(centres, axis=0) + 1)
+    region = (share * REGIONS).astype(int) @ [1, REGIONS[0]]
+    members = region == np.unique(region)[:, None]
+    weights = members / members.sum(1, keepdims=True)
+    return weights @ centres, weights @ values
+
+
+def _spread(shapes: Array) -> float:
+    """How far the outer regions' shapes (N, H) lie from the typical one."""
+    parts = shapes.view(float)
+    return float(np.quantile(np.linalg.norm(parts - np.median(parts, 0), axis=1), 0.85))

@@ -9,10 +9,11 @@ import numpy as np
 from lfrig.calibration.chart import PATCH_GRID, Chart, find_chart
 from lfrig.calibration.chart_reference import COLUMNS, PATCH_NAMES, ROWS, SPYDERCHECKR_LAB, delta_e, lab_to_linear
 from lfrig.calibration.colour import ColourFit, Method, fit_colour, patch_colours, unusable_patches
+from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.calibration.sighting import hr_picture, inner_view
 from lfrig.decode.arrays import Array
 from lfrig.decode.calibration import ColourCheck
-from lfrig.decode.errors import about
+from lfrig.decode.errors import RigError, about
 from lfrig.decode.frame import Frame
 from lfrig.decode.geometry import apply_affine, fit_affine
 from lfrig.decode.hr import HrCamera
@@ -45,7 +46,11 @@ def fit_chart(
     """`read` gives an arm's frame. The cameras' own colour matrices are ignored."""
     with about("the lf frame"):
         plain = replace(lf, colour=np.eye(len(set(lf.response.pattern))))
-        view = inner_view(decode_views(read("lf"), plain, min(7, lf.lattice.max_views)))
+        frame = read("lf")
+        drift = micro_image_drift(frame, lf)
+        if drift.moved:
+            raise RigError("; ".join(drift.moved.values()))
+        view = inner_view(decode_views(frame, plain, min(7, lf.lattice.max_views), move=drift.lattice))
         view_from_sensor = np.linalg.inv(lf.sensor_from_view)
         in_view = _located(view, settings.corners.get("lf"), lambda points: apply_affine(view_from_sensor, points))
     with about("the hr frame"):

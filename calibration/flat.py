@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 import numpy as np
 
 from lfrig.calibration.field import lit_grid
 from lfrig.calibration.lattice import find_lattice
+from lfrig.calibration.micro_image import measure_micro_image, require_no_overlap
 from lfrig.calibration.quality import clipped_share
+from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
-from lfrig.decode.frame import DARK_UNIT, Dark, Frame, Response, without_dark
+from lfrig.decode.frame import DARK_UNIT, Dark, Frame, Response, fill_hot_pixels, without_dark
+from lfrig.decode.geometry import Lattice
+from lfrig.decode.harmonics import Tiles
 from lfrig.decode.hr import HrCamera
 from lfrig.decode.lenslet import LensletCamera
+from lfrig.decode.microlens import MicroImage
+from lfrig.decode.moved_white import MovableWhite
 
 MOST_CLIPPED = 0.02  # the very peaks may touch saturation; the review warns from a quarter of this
 HR_FLAT_SHRINK = 4  # finer than the shadows of dust, coarse enough to average out the white frame's noise
@@ -23,7 +30,8 @@ def mean_frame(frames: Iterator[Frame]) -> Frame:
     mean = next(frames)
     for count, frame in enumerate(frames, 2):
         frame.require_like(mean.pattern, mean.size, "the first of its kind")
-        mean = replace(mean, planes=mean.planes + (frame.planes - mean.planes) / np.float32(count))
+        planes = mean.planes + (frame.planes - mean.planes) / np.float32(count)
+        mean = replace(mean, planes=planes, clip_level=max(mean.clip_level, frame.clip_level))
     return mean
 
 
@@ -49,14 +57,43 @@ def measure_dark(dark: Frame) -> Dark:
     return Dark(np.clip(np.round(dark.planes / DARK_UNIT), -32767, 32767).astype(np.int16), hot.astype(np.int32))
 
 
+def measure_lenslets(white: Frame) -> tuple[Lattice, MicroImage]:
+    """Raises RigError if the micro-images overlap, or there are none."""
+    lattice = find_lattice(white)
+    micro_image = measure_micro_image(white, Tiles.on(lattice.sensor_from_index, lattice.lit, white))
+    require_no_overlap(micro_image, lattice.pitch_px)
+    return lattice, micro_image
+
+
 def lenslet_camera(white: Frame, dark: Dark | None = None) -> LensletCamera:
     """A decoder for any lenslet camera, from its white frame. Colours are only white-balanced."""
     signal = _white_signal(white, dark)
-    lattice = find_lattice(signal)
+    lattice, micro_image = measure_lenslets(signal)
     response = Response(white.pattern, white.size, signal.planes / _peak(signal.planes), dark)
     if dark is not None:
         response.white[tuple(dark.hot.T)] = 0
-    return LensletCamera(response, lattice, lit_grid(lattice), np.eye(signal.channels.max() + 1))
+    return LensletCamera(response, lattice, lit_grid(lattice), np.eye(signal.channels.max() + 1), micro_image)
+
+
+def mean_lenslet_camera(whites: Iterator[Frame], dark: Dark | None = None) -> LensletCamera:
+    """From the mean of white frames, each moved back to where the first one lies."""
+    first = next(whites)
+    camera = lenslet_camera(first, dark)
+
+    def moved_back(white: Frame) -> Frame:
+        drift = micro_image_drift(white, camera)
+        if drift.moved or drift.lattice is None:
+            reasons = "; ".join(drift.moved.values()) or "one is too dark or too clipped"
+            raise RigError(f"the white frames differ: {reasons}. Reject those that no longer hold.")
+        movable = MovableWhite.of(without_dark(white, dark), camera.lattice, camera.response.hot)
+        return replace(white, planes=movable.after(drift.lattice.inverse()), dark_subtracted=True)
+
+    second = next(whites, None)
+    if second is None:
+        return camera
+    mean = mean_frame(chain([without_dark(first, dark)], map(moved_back, chain([second], whites))))
+    fill_hot_pixels(mean.planes, camera.response.hot)
+    return lenslet_camera(mean, dark)
 
 
 def hr_camera(white: Frame, dark: Dark | None = None) -> HrCamera:

@@ -1,71 +1,133 @@
 """Measure the micro-image centres of a white frame.
 
-A white frame is a sum of waves whose crests all meet at the centres. The local phase of the two
-fundamentals therefore gives the lattice index at any place, from all the pixels around it.
+A white frame is a sum of waves that are all symmetric about the centres. The local phase of two of them
+therefore gives the lattice index at any place, from all the pixels around it.
 """
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from scipy import ndimage
 from skimage.restoration import unwrap_phase
 
-from lfrig.calibration.cats_eye import phase_pull
+from lfrig.calibration.cats_eye import index_pull
+from lfrig.calibration.micro_image import CENTRAL_SHARE, fit_micro_image
 from lfrig.calibration.smooth_fit import fit_smooth
-from lfrig.calibration.spectrum import NO_LATTICE, demodulate, find_basis
+from lfrig.calibration.spectrum import NO_LATTICE, STRONGEST_OVERLAPPED, Carriers, demodulate, find_carriers
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
 from lfrig.decode.frame import Frame
 from lfrig.decode.geometry import Lattice, SmoothMap, apply_affine, fit_affine
+from lfrig.decode.harmonics import WINDOW_PITCHES, Tiles
+from lfrig.decode.microlens import is_hexagonal
 
 DEGREES = (1, 2, 3, 5, 7, 9)
-WINDOW_PITCHES = 0.8  # a Gaussian this wide passes under 1e-5 of the neighbouring waves
+ROUGH_DEGREE = 3
 MOST_PLACES = 120  # along the frame's longer side
+LEAST_PLACES = 12
+WORST_RESIDUAL_PITCHES = 0.05
 DIMMEST = 0.12  # of the brightest micro-images
+TOO_FEW = "has too few evenly lit micro-images. Fill the field with an evenly lit white target."
+
+
+@dataclass(frozen=True)
+class _MapFit:
+    sensor_from_index: SmoothMap
+    basis_px: Array
+    residual_px: float
+    errors: Array
 
 
 def find_lattice(white: Frame, cats_eye: bool = True) -> Lattice:
     """The lattice of a white frame, square or hexagonal. A scene gives a rough one, with `cats_eye` off."""
     grey = white.grey()
-    basis = find_basis(grey)
-    if basis is None:
+    carriers = find_carriers(grey)
+    if carriers is None:
         raise RigError(NO_LATTICE)
-    pitch_px = float(np.linalg.norm(basis, axis=0).mean())
-    hexagonal = abs(basis[:, 0] @ basis[:, 1]) > 0.25 * pitch_px**2
-    waves = np.linalg.inv(basis)
+    pitch_px = float(np.linalg.norm(carriers.basis_px, axis=0).mean())
+    places, index = _local_indices(grey, carriers, pitch_px)
 
-    spacing = max(pitch_px, max(grey.shape) / MOST_PLACES)
-    xs, ys = (np.linspace(0, n - 1, max(int(n / spacing), 2)) for n in white.size)
-    local = np.stack([demodulate(grey, wave, xs, ys, WINDOW_PITCHES * pitch_px) for wave in waves])
-    strength = np.abs(local).min(0)
-    sound = _evenly_lit(strength, pitch_px / spacing)
-    if sound.sum() < 12:
-        raise RigError("has too few evenly lit micro-images. Fill the field with an evenly lit white target.")
+    def tiles_at(index: Array) -> Tiles:
+        rough = _fit_map(index, places, ROUGH_DEGREE, pitch_px)
+        tiles = Tiles.on(rough.sensor_from_index, _microlenses_among(index), white)
+        if not len(tiles.centres_px):
+            raise RigError(TOO_FEW)
+        return tiles
 
-    places = np.stack(np.meshgrid(xs, ys), -1)[sound]
-    phases = [unwrap_phase(np.ma.array(np.angle(wave), mask=~sound), rng=0).data[sound] for wave in local]
-    index = places @ waves.T + np.stack(phases, -1) / (2 * np.pi)
-    pull = phase_pull(grey, fit_affine(index, places)[:2, :2], places) if cats_eye else np.zeros(2)
-    index -= pull
+    index = index - _true_centre(white, tiles_at(index), carriers)
+    pull = index_pull(white, tiles_at(index), carriers.orders, places) if cats_eye else np.zeros(2)
+    index = index - pull
     index -= np.round(index.mean(0))
-    # Fitting in the sensor's frame keeps the polynomial's domain upright on a skewed or turned lattice.
-    ideal_from_index = fit_affine(index, places)
     # The map has to reach three pitches past the last place, and a high degree would swing there.
     # It would also follow what the cat's-eye model leaves over.
-    highest = 3 if pull.any() or not cats_eye else max(3, np.ptp(places, axis=0).min() / pitch_px / 10)
-    degrees = [degree for degree in DEGREES if degree <= highest]
-    fit = fit_smooth(apply_affine(ideal_from_index, index), places, degrees, negligible=0.002)
-    if fit.held_out_rms > 0.05 * pitch_px:
-        raise RigError(NO_LATTICE)
-    sensor_from_index = fit.map.after(ideal_from_index)
-    lit = _lit_lenslets(grey, sensor_from_index, index, pitch_px)
+    field_pitches = np.ptp(places, axis=0).min() / pitch_px
+    highest_degree = ROUGH_DEGREE if pull.any() or not cats_eye else max(ROUGH_DEGREE, field_pitches / 10)
+    fit = _fit_map(index, places, highest_degree, pitch_px)
     return Lattice(
-        "hexagonal" if hexagonal else "square",
-        sensor_from_index,
-        ideal_from_index[:2, :2],
-        lit,
-        fit.held_out_rms,
-        np.c_[places, fit.errors][fit.inliers].astype(np.float32),
+        "hexagonal" if is_hexagonal(carriers.basis_px) else "square",
+        fit.sensor_from_index,
+        fit.basis_px,
+        _lit_lenslets(grey, fit.sensor_from_index, index, pitch_px),
+        fit.residual_px,
+        fit.errors,
     )
+
+
+def _local_indices(grey: Array, carriers: Carriers, pitch_px: float) -> tuple[Array, Array]:
+    """Places (N, 2) on the sensor, and the lattice index (N, 2) at each. Whole indices are crests of the carriers."""
+    spacing_px = max(pitch_px, max(grey.shape) / MOST_PLACES)
+    xs, ys = (np.linspace(0, n - 1, max(int(n / spacing_px), 2)) for n in grey.shape[::-1])
+    local = np.stack([demodulate(grey, wave, xs, ys, WINDOW_PITCHES * pitch_px) for wave in carriers.waves])
+    lit = _evenly_lit(np.abs(local).min(0), pitch_px / spacing_px)
+    if lit.sum() < LEAST_PLACES:
+        raise RigError(TOO_FEW)
+    places = np.stack(np.meshgrid(xs, ys), -1)[lit]
+    phases = [unwrap_phase(np.ma.array(np.angle(wave), mask=~lit), rng=0).data[lit] for wave in local]
+    cycles = places @ carriers.waves.T + np.stack(phases, -1) / (2 * np.pi)
+    return places, cycles @ np.linalg.inv(carriers.orders).T
+
+
+def _fit_map(index: Array, places: Array, highest_degree: float, pitch_px: float) -> _MapFit:
+    # Fitting in the sensor's frame keeps the polynomial's domain upright on a skewed or turned lattice.
+    ideal_from_index = fit_affine(index, places)
+    degrees = [degree for degree in DEGREES if degree <= highest_degree]
+    fit = fit_smooth(apply_affine(ideal_from_index, index), places, degrees, negligible=0.002)
+    if fit.held_out_rms > WORST_RESIDUAL_PITCHES * pitch_px:
+        raise RigError(NO_LATTICE)
+    errors = np.c_[places, fit.errors][fit.inliers].astype(np.float32)
+    return _MapFit(fit.map.after(ideal_from_index), ideal_from_index[:2, :2], fit.held_out_rms, errors)
+
+
+def _microlenses_among(index: Array) -> Array:
+    """(M, 2): the whole indices inside the outline of `index` (N, 2)."""
+    low, high = np.floor(index.min(0)), np.ceil(index.max(0))
+    inside = np.zeros((high - low + 1).astype(int)[::-1], np.uint8)
+    cv2.fillConvexPoly(inside, cv2.convexHull(np.round(index - low).astype(np.int32)), 1)
+    return np.asarray(np.argwhere(inside)[:, ::-1] + low)
+
+
+def _true_centre(white: Frame, tiles: Tiles, carriers: Carriers) -> Array:
+    """(2,): the index of a micro-image's centre.
+
+    The carriers' crests lie on the centres while the pupil is narrow. As it widens they turn into troughs, and
+    a higher harmonic has several crests to a microlens. Each choice is tried against the model of a micro-image.
+    """
+    harmonics = tiles.measure(white).values[tiles.central(CENTRAL_SHARE)]
+    typical = np.median(harmonics.real, 0) + 1j * np.median(harmonics.imag, 0)
+    if np.abs(typical).max() > STRONGEST_OVERLAPPED:
+        return np.zeros(2)
+    cycles = np.indices((4, 4)).reshape(2, -1).T / 2
+    choices = np.unique(np.round(cycles @ np.linalg.inv(carriers.orders).T, 9) % 1, axis=0)
+    about_each = typical * np.exp(2j * np.pi * choices @ tiles.orders.T)
+
+    # About a true centre, harmonics of one frequency are real and alike.
+    frequency = np.linalg.norm(tiles.mean_waves, axis=1)
+    same_ring = np.isclose(frequency, frequency[:, None], rtol=0.02)
+    ring_means = about_each.real @ same_ring / same_ring.sum(0)
+    asymmetry = np.linalg.norm(about_each - ring_means, axis=1)
+    symmetric = np.flatnonzero(asymmetry <= 2 * asymmetry.min() + 1e-9)
+    return np.asarray(choices[min(symmetric, key=lambda k: fit_micro_image(about_each[k].real[None], tiles).cost)])
 
 
 def _evenly_lit(strength: Array, pitch_places: float) -> Array:

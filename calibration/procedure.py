@@ -10,16 +10,19 @@ from lfrig.calibration.alignment import NO_MATCH, AlignmentFit, align
 from lfrig.calibration.board import Board, BoardView, find_board_in_views
 from lfrig.calibration.bundle import BundleFit, adjust
 from lfrig.calibration.chart_step import ChartFit, ChartSettings, fit_chart
+from lfrig.calibration.diffraction_error import with_diffraction_error
 from lfrig.calibration.field import cropped_to
-from lfrig.calibration.flat import hr_camera, lenslet_camera, mean_frame, measure_dark
-from lfrig.calibration.sighting import Sighting, green_views, pixel_corners
-from lfrig.calibration.tracking import guess_affine
+from lfrig.calibration.flat import hr_camera, mean_frame, mean_lenslet_camera, measure_dark
+from lfrig.calibration.registration.drift import Drift
+from lfrig.calibration.registration.shot import CalibratedShot, in_green
+from lfrig.calibration.registration.tracking import guess_affine
+from lfrig.calibration.sighting import Sighting
 from lfrig.decode.arrays import Array
 from lfrig.decode.calibration import Calibration, ColourCheck
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.frame import Frame
 from lfrig.decode.geometry import ViewGrid, fit_affine
-from lfrig.decode.hr import flat_at
+from lfrig.decode.hr import HrFootprint, flat_at, on_sensor
 from lfrig.decode.progress import Progress, quiet, track
 
 Camera = TypeVar("Camera")
@@ -64,6 +67,8 @@ class Outcome:
     example: Sighting | None = None
     warnings: list[str] = field(default_factory=list)
     rejected: dict[str, str] = field(default_factory=dict)
+    drifts: dict[str, Drift] = field(default_factory=dict)
+    """Of its own boards and scenes."""
 
 
 def calibrate_rig(inputs: Inputs, progress: Progress = quiet) -> Outcome:
@@ -86,9 +91,12 @@ def _from_whites(inputs: Inputs) -> Outcome:
         with about(_named("dark", inputs.darks, arm)):
             dark = measure_dark(mean_frame(d.read(arm) for d in inputs.darks)) if inputs.darks else None
         with about(_named("white", inputs.whites, arm)):
-            return build(mean_frame(white.read(arm) for white in inputs.whites), dark)
+            return build((white.read(arm) for white in inputs.whites), dark)
 
-    lf, hr = measured("lf", lenslet_camera), measured("hr", hr_camera)
+    lf, hr = (
+        measured("lf", mean_lenslet_camera),
+        measured("hr", lambda whites, dark: hr_camera(mean_frame(whites), dark)),
+    )
     lf = replace(lf, grid=lf.grid.turned(_sensor_from_upright(inputs.lf_up)))
     return Outcome(Calibration(lf, hr, None, None, None, None), lf.grid)
 
@@ -128,17 +136,24 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
     return Outcome(calibration, grid, chart, rejected=rejected)
 
 
+def _sighted(source: Source, calibration: Calibration) -> tuple[Sighting, Drift]:
+    shot = CalibratedShot(source.read("lf"), source.read("hr"), calibration)
+    drift = shot.lattice_drift()
+    if drift.moved or drift.lattice is None:
+        raise RigError("; ".join(drift.moved.values()) or "is too dark, or too clipped, to show its micro-images")
+    return shot.sighting(source.name, drift.lattice), drift
+
+
 def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outcome:
     calibration, grid = outcome.calibration, outcome.grid
     sightings, boards, rejected, warnings = [], [], dict(outcome.rejected), []
-    seen = []
+    seen, drifts, green = [], {}, in_green(calibration)
     for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
         try:
-            green = green_views(source.read("lf"), calibration.lf)
-            sighting = Sighting.of(source.name, green, calibration.lf, source.read("hr"), calibration.hr.response)
+            sighting, drifts[source.name] = _sighted(source, green)
             seen.append(sighting)
             if source in inputs.boards:
-                boards.append(find_board_in_views(source.name, green, calibration.lf, inputs.board))
+                boards.append(find_board_in_views(sighting, inputs.board))
             sightings.append(sighting)
         except RigError as error:
             rejected[source.name] = str(error)
@@ -146,9 +161,10 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
         sightings = seen  # a board that is not recognised still has corners to track
 
     try:
-        fit = align(
-            sightings, boards, _first_guess(outcome, sightings, boards, inputs.earlier), calibration.lf.pupil_steps
-        )
+        used_chart = [source for source in inputs.charts if outcome.chart and source.name == outcome.chart.name]
+        charts = [_sighted(source, green)[0] for source in used_chart]
+        guess = _first_guess(outcome, sightings, boards, inputs.earlier)
+        fit = align(sightings, boards, guess, charts)
     except RigError as error:
         if calibration.missing == ["alignment"]:
             raise RigError(
@@ -157,8 +173,8 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
         return replace(outcome, rejected=rejected)  # the chart, which is still to come, will give the guess
 
     # Keep the part of the view that the hr arm sees too.
-    corners = fit.alignment.hr_from_view(pixel_corners((grid.height, grid.width)))
-    covered = ((corners >= 0) & (corners <= np.array(calibration.hr.response.size) - 1)).all(-1)
+    corners = HrFootprint.of(fit.alignment.hr_from_view, grid).corners
+    covered = on_sensor(corners, calibration.hr.response.size)
     covered &= flat_at(calibration.hr.response, corners).max(0) > DIMMEST_HR
     with about("the hr arm"):
         common = cropped_to(grid, covered[1:, 1:] & covered[1:, :-1] & covered[:-1, 1:] & covered[:-1, :-1])
@@ -176,10 +192,11 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
         calibration,
         lf=replace(calibration.lf, grid=common),
         alignment=alignment,
-        intrinsics=bundle.intrinsics if bundle else None,
+        intrinsics=with_diffraction_error(bundle.intrinsics, calibration.lf.optics) if bundle else None,
     )
     example = next(s for s in reversed(sightings) if s.name not in fit.rejected)
-    return Outcome(calibration, grid, outcome.chart, fit, bundle, example, warnings, rejected | fit.rejected)
+    drifts = {name: replace(drift, arms=fit.moves.get(name)) for name, drift in drifts.items()}
+    return Outcome(calibration, grid, outcome.chart, fit, bundle, example, warnings, rejected | fit.rejected, drifts)
 
 
 def _first_guess(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lfrig.calibration.spectrum import find_basis
+from lfrig.calibration.spectrum import find_carriers
 from lfrig.decode.arrays import Array
 from lfrig.decode.frame import Frame
 
@@ -38,10 +38,10 @@ def has_lattice(frame: Frame, surely: bool = False) -> bool:
     _, height, width = frame.planes.shape
     top, left = (max(n // 2 - 768 // frame.step, 0) for n in (height, width))
     grey = Frame(frame.planes[:, top : height - top, left : width - left], frame.pattern).grey()
-    basis, fine_px = find_basis(grey), max(frame.size) / 20
+    found, fine_px = find_carriers(grey), max(frame.size) / 20
     if surely:
-        return basis is not None and bool(np.linalg.norm(basis[:, 0]) < fine_px)
-    return basis is not None or any(find_basis(grey, widest) is not None for widest in (fine_px, fine_px / 3))
+        return found is not None and bool(np.linalg.norm(found.basis_px[:, 0]) < fine_px)
+    return found is not None or any(find_carriers(grey, widest) is not None for widest in (fine_px, fine_px / 3))
 
 
 def shake_px(frame: Frame) -> float:

@@ -1,19 +1,21 @@
 """A shot, reduced to what geometry needs: the green channel of both arms."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
 from scipy.ndimage import map_coordinates
 
 from lfrig.decode.arrays import Array
-from lfrig.decode.disparity import local_disparity
+from lfrig.decode.disparity import SOFTNESS_STEPS, DenseViews
 from lfrig.decode.frame import Frame, Response
 from lfrig.decode.geometry import ViewGrid, apply_affine, pixel_centres
-from lfrig.decode.hr import DIMMEST_FLAT
-from lfrig.decode.lenslet import LensletCamera, decode_views
-from lfrig.decode.lightfield import CLIPPED, INVALID, LightField, view_steps
+from lfrig.decode.hr import DIMMEST_FLAT, HrFootprint
+from lfrig.decode.lenslet import LensletCamera
+from lfrig.decode.lightfield import LightField, view_steps
+from lfrig.decode.synthetic_aperture import PupilMoments, Stop
 
 INNER_STEPS = 6.0  # the views this close to the centre average out noise, and add almost no blur
 HEXAGON_RADIUS = 0.525  # pitches, of the disc with a hexagonal microlens's area
@@ -47,11 +49,6 @@ class HrPicture:
         return np.asarray(cv2.remap(self.green, where, None, cv2.INTER_LINEAR, borderValue=np.nan))
 
 
-def pixel_corners(shape: tuple[int, ...]) -> Array:
-    """(H + 1, W + 1, 2) for views of that shape."""
-    return pixel_centres(shape[1] + 1, shape[0] + 1) - 0.5
-
-
 def hr_picture(frame: Frame, response: Response, grid: ViewGrid, colour: bool = False) -> HrPicture:
     """Green alone unless `colour`. The two greens of a mosaic lie evenly about their cell's centre."""
     signal = response.signal(frame)
@@ -73,39 +70,39 @@ def hr_picture(frame: Frame, response: Response, grid: ViewGrid, colour: bool = 
     return HrPicture(np.stack([channel(c) for c in wanted], -1), factor * signal.step)
 
 
-def green_views(frame: Frame, camera: LensletCamera, views: int | None = None) -> LightField:
-    channels = len(set(frame.pattern))
-    return decode_views(frame, replace(camera, colour=np.eye(channels)[[channels // 2]]), views)
-
-
 def inner_view(lf: LightField) -> Array:
     """(H, W, C): a low-noise central view; NaN where it is clipped or unlit."""
-    assert lf.flags is not None
-    unsound = lf.flags[len(lf.flags) // 2, len(lf.flags) // 2] & (CLIPPED | INVALID) > 0
-    return np.where(unsound[..., None], np.float32(np.nan), lf.mean_within(INNER_STEPS))
+    return np.where(lf.sound[..., None], lf.mean_within(INNER_STEPS), np.float32(np.nan))
 
 
 @dataclass(frozen=True)
 class Sighting:
     name: str
-    view: Array
-    """(H, W) from `inner_view`."""
+    green: PupilMoments
+    sound: Array
     disparity: Array
     hr: HrPicture
     camera: LensletCamera
 
     @classmethod
-    def of(cls, name: str, green: LightField, camera: LensletCamera, hr: Frame, response: Response) -> "Sighting":
-        return cls(
-            name, inner_view(green)[..., 0], local_disparity(green), hr_picture(hr, response, camera.grid), camera
-        )
+    def of(cls, name: str, dense: DenseViews, camera: LensletCamera, hr: Frame, response: Response) -> Self:
+        return cls(name, dense.green, dense.lf.sound, dense.disparity, hr_picture(hr, response, camera.grid), camera)
 
-    def seen_by_hr(self, hr_from_view: Callable[[Array], Array]) -> Array:
+    def through(self, stop: Stop) -> Array:
+        """(H, W): what the views show through that stop; NaN where they are clipped or unlit."""
+        return np.where(self.sound, self.green.through(stop)[0, ..., 0], np.float32(np.nan))
+
+    @cached_property
+    def view(self) -> Array:
+        """A low-noise central view."""
+        return self.through(Stop(softness=SOFTNESS_STEPS))
+
+    def seen_by_hr(self, footprint: HrFootprint) -> Array:
         """(H, W): the hr picture as the array would sample it, so that both arms alias and blur alike."""
-        fine = self.hr.over_view(hr_from_view(pixel_corners(self.view.shape)))
+        fine = self.hr.over_view(footprint.corners)
         camera = self.camera
         if camera.lattice.kind == "square":
-            return np.asarray(cv2.resize(fine, self.view.shape[::-1], interpolation=cv2.INTER_AREA))
+            return np.asarray(cv2.resize(fine, footprint.size, interpolation=cv2.INTER_AREA))
         disc = np.clip(HEXAGON_RADIUS * HR_SAMPLES + 0.4 - np.linalg.norm(view_steps(5), axis=-1), 0, 1)
         lenslets = apply_affine(np.linalg.inv(camera.grid.index_from_view), camera.sources[0])
         where = ((lenslets + 0.5) * HR_SAMPLES - 0.5).T[::-1]

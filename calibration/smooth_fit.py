@@ -2,15 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.legendre import legvander2d
 
 from lfrig.decode.arrays import Array
-from lfrig.decode.geometry import SmoothMap, apply_affine
+from lfrig.decode.geometry import SmoothMap, apply_affine, as_complex, as_points
 
 FOLDS, BLOCKS = 4, 16
 WORTHWHILE = 0.95  # a higher degree must cut the held-out error to this share
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Further terms of a fit. Points are taken as complex numbers, so one term can turn and scale them."""
+
+    values: Array
+    """(N, K)."""
+    spreads: Array
+    """(K,): how far from zero each one's coefficient is expected to be, where the weights are inverse variances."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +32,7 @@ class SmoothFit:
     inliers: Array
     """(N,) bool."""
     extra: Array
-    """(K, 2): the coefficients of the covariates."""
+    """(K,) complex: the coefficients of the covariates."""
 
     @property
     def held_out_rms(self) -> float:
@@ -33,10 +44,10 @@ def fit_smooth(
     target: Array,
     degrees: Sequence[int],
     weights: Array | None = None,
-    covariates: Array | None = None,
+    covariates: Covariates | None = None,
     negligible: float = 0.0,
 ) -> SmoothFit:
-    """Robust least squares for target (N, 2) = map(source) + covariates (N, K) @ extra.
+    """Robust least squares for target (N, 2) = map(source) + covariates @ extra.
 
     Points are held out in patches of the plane, since neighbours share their errors. A higher degree
     extrapolates worse, so it must gain more than `negligible`.
@@ -47,25 +58,27 @@ def fit_smooth(
     unit = apply_affine(unit_from_source, source)
     fold = np.floor((unit + 1) * BLOCKS * 0.4999).astype(int) @ [1, 2] % FOLDS
     weights = np.ones(len(source)) if weights is None else weights
-    covariates = np.empty((len(source), 0)) if covariates is None else covariates
+    covariates = covariates or Covariates(np.empty((len(source), 0)), np.empty(0))
+    numbers = as_complex(target)
 
     fits: list[SmoothFit] = []
     for degree in degrees:
         used = np.indices((degree + 1,) * 2).sum(0) <= degree
         if fits and len(source) < 6 * used.sum():
             break
-        design = np.c_[legvander2d(unit[:, 0], unit[:, 1], [degree, degree])[:, used.ravel()], covariates]
+        design = np.c_[legvander2d(unit[:, 0], unit[:, 1], [degree, degree])[:, used.ravel()], covariates.values]
+        solve = partial(_solve, design, numbers, np.r_[np.zeros(used.sum()), covariates.spreads**-2.0])
         trust = weights
         for _ in range(6):
-            solution = _solve(design, target, trust)
-            misses = np.linalg.norm(design @ solution - target, axis=1) * np.sqrt(weights)
+            solution = solve(trust)
+            misses = np.abs(design @ solution - numbers) * np.sqrt(weights)
             outlying = misses / (5 * np.median(misses) + 1e-9)
             trust = weights * np.maximum(1 - outlying**2, 0) ** 2  # Tukey's biweight
         errors = np.empty_like(target, float)
         for k in range(FOLDS):
-            errors[fold == k] = design[fold == k] @ _solve(design, target, trust * (fold != k)) - target[fold == k]
+            errors[fold == k] = as_points(design[fold == k] @ solve(trust * (fold != k))) - target[fold == k]
         coefficients = np.zeros((*used.shape, 2))
-        coefficients[used] = solution[: used.sum()]
+        coefficients[used] = as_points(solution[: used.sum()])
         fits.append(SmoothFit(SmoothMap(unit_from_source, coefficients), errors, trust > 0, solution[used.sum() :]))
 
     def score(fit: SmoothFit) -> float:
@@ -78,6 +91,9 @@ def fit_smooth(
     return best
 
 
-def _solve(design: Array, target: Array, weights: Array) -> Array:
-    weighted = design.T * weights
-    return np.asarray(np.linalg.lstsq(weighted @ design, weighted @ target, rcond=1e-12)[0])
+def _solve(design: Array, target: Array, penalties: Array, weights: Array) -> Array:
+    weighted = design.conj().T * weights
+    normal = weighted @ design + np.diag(penalties)
+    scales = 1 / np.sqrt(np.maximum(normal.diagonal().real, 1e-300))
+    scaled = np.linalg.lstsq(normal * np.outer(scales, scales), scales * (weighted @ target), rcond=1e-12)[0]
+    return np.asarray(scales * scaled)

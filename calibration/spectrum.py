@@ -1,37 +1,90 @@
-"""Find a microlens array's two fundamental waves, with no guess at the pitch."""
+"""Find a microlens array's lattice in a picture's spectrum, with no guess at the pitch."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import scipy.fft
 
 from lfrig.decode.arrays import Array
+from lfrig.decode.microlens import is_hexagonal
 
 WINDOW_PX = 1024  # enough periods to resolve them, too few for distortion to smear them
 PITCH_RANGE_PX = (4.0, 128.0)
-LEAST_MODULATION = 0.015
+LEAST_MODULATION = 0.004  # touching micro-images on a hexagonal array leave about 0.01
+FAINTEST_PEAK = 0.001
+STRONGEST_OVERLAPPED = 0.14  # no wave is stronger once the pupil is wide enough to cancel the fundamentals
+LEAST_NEW_POWER = 0.03
+ORDER_TOLERANCE = 0.06
+# Pairs of harmonics that lie as the two fundamentals do, but farther out.
+SQUARE_RINGS = np.array([[(1, 0), (0, 1)], [(1, 1), (-1, 1)], [(2, 0), (0, 2)], [(2, 1), (-1, 2)], [(1, 2), (-2, 1)]])
+HEXAGONAL_RINGS = np.array(
+    [[(1, 0), (0, 1)], [(2, 1), (-1, 1)], [(2, 0), (0, 2)], [(3, 1), (-1, 2)], [(3, 2), (-2, 1)]]
+)
+CARRIER_RINGS = 3  # the rest are chiral, and weak
 NO_LATTICE = (
     "shows no lattice of micro-images. Use a white frame from the camera behind the microlens array, "
-    "focus the relay on the array, and stop the objective down until the micro-images just touch."
+    "focus the relay on the array, and stop down the objective until the micro-images just touch."
 )
 
 
-def find_basis(grey: Array, widest_px: float = PITCH_RANGE_PX[1]) -> Array | None:
-    """(2, 2): the lattice's steps in pixels, as columns 90 or 60 degrees apart, the first nearest to +x.
+@dataclass(frozen=True)
+class Carriers:
+    """A lattice, and the two of its harmonics whose phases show best where it lies."""
 
-    None if the picture holds no square or hexagonal lattice.
-    """
-    window = _brightest_window(grey)
+    basis_px: Array
+    """(2, 2): the lattice's steps, as columns 90 or 60 degrees apart, the first nearest to +x."""
+    orders: Array
+    """(2, 2): rows are the two harmonics, in cycles per step."""
+
+    @property
+    def waves(self) -> Array:
+        """(2, 2): rows are the two harmonics, in cycles per pixel."""
+        return np.asarray(self.orders @ np.linalg.inv(self.basis_px))
+
+
+def find_carriers(grey: Array, widest_px: float = PITCH_RANGE_PX[1]) -> Carriers | None:
+    """None if the picture holds no square or hexagonal lattice."""
+    waves, strengths = _peaks(_brightest_window(grey), widest_px)
+    basis = _plainest_lattice(waves[strengths > max(0.25 * strengths.max(initial=0), LEAST_MODULATION)])
+    if basis is None:
+        return None
+    rings = HEXAGONAL_RINGS if is_hexagonal(basis) else SQUARE_RINGS
+
+    def power(basis: Array) -> float:
+        orders = waves @ basis
+        return float(np.sum(strengths[np.abs(orders - orders.round()).max(1) < ORDER_TOLERANCE] ** 2))
+
+    def strength(wave: Array, basis: Array) -> float:
+        return float(strengths[np.abs((waves - wave) @ basis).max(1) < ORDER_TOLERANCE].max(initial=0))
+
+    # Micro-images that overlap can cancel the fundamentals. The plainest waves are then harmonics of a wider
+    # lattice, which shows by the further peaks that it explains.
+    if strengths.max() < STRONGEST_OVERLAPPED:
+        plainest = basis
+        for wider in plainest @ rings[1:]:
+            if power(wider) > (1 + LEAST_NEW_POWER) * power(basis):
+                basis = _upright(wider)
+
+    def precision(carriers: Carriers) -> float:
+        return min(strength(wave, basis) * float(np.linalg.norm(wave)) for wave in carriers.waves)
+
+    return max((Carriers(basis, orders) for orders in rings[:CARRIER_RINGS]), key=precision)
+
+
+def _peaks(window: Array, widest_px: float) -> tuple[Array, Array]:
+    """The waves (N, 2) that stand out of a picture, in cycles per pixel, and their strengths (N,) over its mean."""
     height, width = window.shape
     taper = np.outer(np.hanning(height), np.hanning(width)).astype(np.float32)
     level = float((window * taper).sum())
     if min(height, width) < 32 or level <= 0:
-        return None
+        return np.empty((0, 2)), np.empty(0)
     spectrum = scipy.fft.fftshift(np.abs(scipy.fft.fft2((window - level / taper.sum()) * taper))) / level
 
     # A wave is a peak that stands clear of a ring round it; the streaks that edges cause do not.
     ring = (np.abs(np.hypot(*(np.indices((11, 11)) - 5)) - 4.5) < 0.7).astype(np.uint8)
     sharp = (spectrum == cv2.dilate(spectrum, np.ones((5, 5), np.uint8))) & (spectrum > 4 * cv2.dilate(spectrum, ring))
-    y, x = np.nonzero(sharp[1:-1, 1:-1] & (spectrum[1:-1, 1:-1] > LEAST_MODULATION))
+    y, x = np.nonzero(sharp[1:-1, 1:-1] & (spectrum[1:-1, 1:-1] > FAINTEST_PEAK))
     y, x = y + 1, x + 1
     log = np.log(spectrum + 1e-12)
 
@@ -44,8 +97,11 @@ def find_basis(grey: Array, widest_px: float = PITCH_RANGE_PX[1]) -> Array | Non
     ]
     lengths = np.linalg.norm(waves, axis=1)
     plausible = (lengths > 1 / widest_px) & (lengths < 1.2 / PITCH_RANGE_PX[0])
-    strength = spectrum[y, x] * plausible
-    waves = waves[strength > 0.25 * strength.max(initial=1e-9)]
+    return waves[plausible], spectrum[y, x][plausible]
+
+
+def _plainest_lattice(waves: Array) -> Array | None:
+    """The basis whose fundamentals are the longest wave and one like it, 90 or 60 degrees away."""
     waves = waves[np.argsort(np.linalg.norm(waves, axis=1))]
     for other in waves[1:]:
         cosine = abs(waves[0] @ other) / np.linalg.norm(waves[0]) / np.linalg.norm(other)

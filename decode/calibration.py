@@ -4,20 +4,22 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import h5py
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
 
+from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
 from lfrig.decode.files import atomic
 from lfrig.decode.geometry import SmoothMap
-from lfrig.decode.hr import HrCamera, HrSampling
+from lfrig.decode.hr import HrCamera, HrFootprint, HrSampling
 from lfrig.decode.lenslet import LensletCamera
 from lfrig.decode.lightfield_file import open_h5
+from lfrig.decode.synthetic_aperture import Stop
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,28 @@ class Alignment:
     residual_px: float
     """RMS on held-out points, in view pixels."""
     points: int
+    hr_focus_disparity: float = 0.0
+    """The disparity of the plane that the hr arm has in focus."""
+    hr_blur_px2: float = 0.0
+    """The variance of the hr arm's blur in that plane, beyond the lf arm's, in square view pixels."""
+    hr_blur_scatter: float = 0.0
+    """How far the calibration's own shots differ from the blur that these figures give, as a share of its variance."""
+
+    @classmethod
+    def affine(cls, hr_from_view: Array, pupil_steps: float) -> Self:
+        """A first guess, from a (3, 3) matrix: the hr arm sees the whole pupil, and shares the views' focus."""
+        per_x, per_y, origin = hr_from_view[:2].T
+        coefficients = np.array([[origin, per_y], [per_x, np.zeros(2)]])
+        return cls(SmoothMap(np.eye(3), coefficients), pupil_steps, (0.0, 0.0), np.inf, 0)
+
+    @property
+    def hr_defocus_px(self) -> float:
+        """The width of the hr arm's blur in the views' focal plane, positive if it is focused nearer."""
+        return self.hr_focus_disparity * self.hr_aperture_steps
+
+    @property
+    def hr_stop(self) -> Stop:
+        return Stop(self.hr_centre_steps, self.hr_aperture_steps, 0.0, self.hr_focus_disparity, self.hr_blur_px2)
 
 
 @dataclass(frozen=True)
@@ -56,7 +80,7 @@ class Intrinsics:
 
     parameters: dict[str, Estimate]
     held_out_px: float
-    """RMS reprojection error in all valid views, of poses that the fit did not see."""
+    """RMS reprojection error in views across the pupil, of poses that the fit did not see."""
     ray_error_mm: float
     poses: int
     depth_range_mm: tuple[float, float]
@@ -80,12 +104,20 @@ class Calibration:
     intrinsics: Intrinsics | None
 
     def hr_sampling(self, scale: int) -> HrSampling:
-        """Where the HR image at that scale lies on the hr sensor. It is the same for every shot."""
+        """Where the HR image at that scale lies on the hr sensor. A shot's own move comes after that."""
+        if scale not in self._samplings:
+            self._samplings[scale] = HrSampling.at(self._hr_from_view(self.lf.grid.pixels(scale)), self.hr)
+        return self._samplings[scale]
+
+    @cached_property
+    def hr_footprint(self) -> HrFootprint:
+        return HrFootprint.of(self._hr_from_view, self.lf.grid)
+
+    @property
+    def _hr_from_view(self) -> SmoothMap:
         if self.alignment is None:
             raise RigError("the calibration has no alignment. Take board shots, then run `rig calibrate`.")
-        if scale not in self._samplings:
-            self._samplings[scale] = HrSampling.at(self.alignment.hr_from_view(self.lf.grid.pixels(scale)), self.hr)
-        return self._samplings[scale]
+        return self.alignment.hr_from_view
 
     @cached_property
     def _samplings(self) -> dict[int, HrSampling]:

@@ -11,11 +11,13 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.kernels import in_bands, kernel
 from lfrig.decode.lightfield import LightField, view_steps, widest_stride
 from lfrig.decode.progress import Progress, quiet, track
+from lfrig.decode.synthetic_aperture import PupilMoments, Stop
 
 PLANE_PX, MOST_PLANES, SEARCH_PX = 0.2, 96, 32  # as shifts of the outermost view
 MOST_SIDE = 5
 REACH = 4
-SLOPES_HOLD_PX = 0.25
+SLOPES_HOLD_PX = 0.4
+SWEPT_SOFTNESS_STEPS = 2.0
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,7 @@ def estimate_depth(lf: LightField, progress: Progress = quiet) -> DepthMap:
     if side < 3:
         raise RigError("depth needs at least 3x3 views. Decode more of them.")
     stride = widest_stride(lf.valid_views, side)
-    chosen = lf.thinned(side, stride)
-    views, valid = chosen.views, chosen.valid_views
+    views, valid = _swept_views(lf, side, stride)
     centre, views = linear_to_srgb(views[side // 2, side // 2]), linear_to_srgb(views[valid])
     offsets = view_steps(side)[valid] / (side // 2)
 
@@ -46,6 +47,16 @@ def estimate_depth(lf: LightField, progress: Progress = quiet) -> DepthMap:
         slopes = local_disparity(lf, 1.5)
         disparity = np.where(np.isfinite(slopes) & (np.abs(disparity) < SLOPES_HOLD_PX), slopes, disparity)
     return DepthMap(disparity, confidence)
+
+
+def _swept_views(lf: LightField, side: int, stride: int) -> tuple[Array, Array]:
+    """(side, side, H, W, C) and which are valid. A lenslet camera's own would show too little parallax."""
+    if not (lf.is_dense and lf.optics):
+        chosen = lf.thinned(side, stride)
+        return chosen.views, chosen.valid_views
+    steps = view_steps(side, stride).reshape(-1, 2)
+    views = PupilMoments.of(lf).through(*(Stop((u, v), softness=SWEPT_SOFTNESS_STEPS) for u, v in steps.tolist()))
+    return views.reshape(side, side, *lf.centre.shape), np.ones((side, side), bool)
 
 
 def shifted(image: Array, shift: Array) -> Array:

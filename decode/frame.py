@@ -105,17 +105,22 @@ class Dark:
 
 
 def without_dark(frame: Frame, dark: Dark | None) -> Frame:
-    """Subtract the dark offset, and give each hot pixel the median of its four like-coloured neighbours."""
+    """Subtract the dark offset, and fill in the hot pixels."""
     if dark is None or frame.dark_subtracted:
         return frame
     planes = np.empty_like(frame.planes)
     for plane, offset, light in zip(frame.planes, dark.offset, planes, strict=True):
         cv2.addWeighted(plane, 1, offset, -float(DARK_UNIT), 0, light, cv2.CV_32F)
-    p, y, x = dark.hot.T[..., None]
+    fill_hot_pixels(planes, dark.hot)
+    return replace(frame, planes=planes, clip_level=frame.clip_level - dark.pedestal, dark_subtracted=True)
+
+
+def fill_hot_pixels(planes: Array, hot: Array) -> None:
+    """Give each, in place, the median of its four like-coloured neighbours."""
+    p, y, x = hot.T[..., None]
     rows = np.clip(y + np.array([-1, 1, 0, 0]), 0, planes.shape[1] - 1)
     columns = np.clip(x + np.array([0, 0, -1, 1]), 0, planes.shape[2] - 1)
     planes[p, y, x] = np.median(planes[p, rows, columns], axis=1, keepdims=True)
-    return replace(frame, planes=planes, clip_level=frame.clip_level - dark.pedestal, dark_subtracted=True)
 
 
 @dataclass(frozen=True)
@@ -135,6 +140,10 @@ class Response:
     def dark_offset(self) -> Array:
         """The dark's offset; its planes are empty if there is none."""
         return self.dark.offset if self.dark else np.empty((len(self.pattern), 0, 0), np.int16)
+
+    @property
+    def hot(self) -> Array:
+        return self.dark.hot if self.dark else np.empty((0, 3), np.int32)
 
     @property
     def pedestal(self) -> float:

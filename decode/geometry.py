@@ -7,6 +7,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from lfrig.decode.arrays import Array
+from lfrig.decode.move import Move
 
 
 def pixel_centres(width: int, height: int, scale: int = 1) -> Array:
@@ -25,6 +26,24 @@ def fit_affine(source: Array, target: Array) -> Array:
     source, target = source.reshape(-1, 2), target.reshape(-1, 2)
     rows = np.linalg.lstsq(np.c_[source, np.ones(len(source))], target)[0].T
     return np.vstack([rows, [0, 0, 1]])
+
+
+def as_complex(points: Array) -> Array:
+    """(..., 2) -> (...) x + iy. A turn and scale is then one multiplication."""
+    return np.asarray(points[..., 0] + 1j * points[..., 1])
+
+
+def as_points(numbers: Array) -> Array:
+    return np.stack([numbers.real, numbers.imag], -1)
+
+
+def moved_from_still(move: Move) -> Array:
+    """(3, 3)."""
+    middle = (np.array(move.size) - 1) / 2
+    spin = np.array([[move.spin.real, -move.spin.imag], [move.spin.imag, move.spin.real]])
+    matrix = np.eye(3)
+    matrix[:2] += np.c_[spin, move.shift_px - spin @ middle]
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -85,6 +104,10 @@ class Lattice:
         """The turn of the rows from the sensor's x axis toward its y axis (clockwise on screen)."""
         x, y = self.neighbours_px.T
         return float(np.mean(np.degrees(np.arctan2(y, x)) - np.arange(len(x)) * 180 / len(x)))
+
+    def index_near(self, point: Array) -> Array:
+        """(2,): the index at a sensor point (2,), leaving out the relay's distortion."""
+        return np.asarray(np.linalg.solve(self.basis_px, point - self.sensor_from_index(np.zeros(2))))
 
     def within_cell(self, offsets_px: Array) -> Array:
         """(...) bool: whether each offset (..., 2) from a centre is nearer to it than to any other."""

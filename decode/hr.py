@@ -1,6 +1,8 @@
 """From the hr arm's frame to a picture in the views' frame, in one anti-aliased resampling."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import cv2
 import numpy as np
@@ -8,8 +10,10 @@ import numpy as np
 from lfrig.decode.arrays import Array
 from lfrig.decode.develop import ONE, SATURATED, SIGNAL, TERMS, WHITE, WORK_ROWS, ZERO, develop
 from lfrig.decode.frame import Frame, Response
+from lfrig.decode.geometry import ViewGrid, fit_affine, moved_from_still, pixel_centres
 from lfrig.decode.kernels import in_bands, inlined, kernel
-from lfrig.decode.lightfield import HrImage
+from lfrig.decode.lightfield import INVALID, HrImage
+from lfrig.decode.move import Move
 
 DIMMEST_FLAT = 1e-3  # keeps unlit corners finite
 RUN = 64  # columns over which the curve moves by about a row
@@ -31,12 +35,61 @@ def flat_at(response: Response, points: Array) -> Array:
 
 
 @dataclass(frozen=True)
+class HrFootprint:
+    """Where the view lies on the hr sensor."""
+
+    corners: Array
+    """(H + 1, W + 1, 2): the sensor pixels at the corners of the view's pixels."""
+    sensor_from_view: Array
+    """(3, 3): the affine part."""
+
+    @classmethod
+    def of(cls, hr_from_view: Callable[[Array], Array], grid: ViewGrid) -> Self:
+        in_view = pixel_centres(grid.width + 1, grid.height + 1) - 0.5
+        corners = hr_from_view(in_view)
+        return cls(corners, fit_affine(in_view[::3, ::3], corners[::3, ::3]))
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The view's width and height."""
+        return self.corners.shape[1] - 1, self.corners.shape[0] - 1
+
+    @property
+    def px_per_view_px(self) -> float:
+        return float(np.sqrt(abs(np.linalg.det(self.sensor_from_view))))
+
+    def __call__(self, points: Array) -> Array:
+        """(N, 2) sensor pixels of points (N, 2) inside the view."""
+        from scipy.ndimage import map_coordinates  # slow to load, and building pairs does without it
+
+        rows_and_columns = points.T[::-1] + 0.5
+        return np.stack([map_coordinates(self.corners[..., k], rows_and_columns, order=1) for k in (0, 1)], -1)
+
+    def sensor_move(self, move: Move) -> Array:
+        """(3, 3): a move that is given in view pixels, as it is on the sensor."""
+        return np.asarray(self.sensor_from_view @ moved_from_still(move) @ np.linalg.inv(self.sensor_from_view))
+
+    def after(self, move: Move) -> Self:
+        matrix = self.sensor_move(move)
+        corners = cv2.transform(self.corners, matrix[:2])
+        return replace(self, corners=corners, sensor_from_view=matrix @ self.sensor_from_view)
+
+    def share_on(self, sensor_size: tuple[int, int]) -> float:
+        return float(on_sensor(self.corners, sensor_size).mean())
+
+
+def on_sensor(points: Array, size: tuple[int, int]) -> Array:
+    """(H, W) bool for sensor points (H, W, 2)."""
+    return np.asarray(cv2.inRange(points, (0, 0), (size[0] - 1, size[1] - 1)) > 0)
+
+
+@dataclass(frozen=True)
 class HrSampling:
     """An output image's pixels on the sensor, in rows that run along the sensor's own."""
 
     points: Array
     flat: Array
-    colour: Array
+    camera: HrCamera
     transposed: bool
 
     @classmethod
@@ -44,9 +97,12 @@ class HrSampling:
         """`points` is (H, W, 2) sensor pixels."""
         x, y = np.abs(points[0, -1] - points[0, 0])
         points = np.ascontiguousarray(points.swapaxes(0, 1) if y > x else points, np.float32)
-        return cls(
-            points, flat_at(camera.response, points), np.ascontiguousarray(camera.colour, np.float32), bool(y > x)
-        )
+        return cls(points, flat_at(camera.response, points), camera, bool(y > x))
+
+    def after(self, sensor_move: Array) -> Self:
+        """The picture moves on the sensor; its dust and the flat field do not."""
+        points = cv2.transform(self.points, sensor_move[:2])
+        return replace(self, points=points, flat=flat_at(self.camera.response, points))
 
 
 def resample_hr(frame: Frame, sampling: HrSampling) -> HrImage:
@@ -55,13 +111,13 @@ def resample_hr(frame: Frame, sampling: HrSampling) -> HrImage:
     `frame` comes from `Response.signal`. Each Bayer plane is filtered about its own sites, so there is no
     demosaicing step.
     """
-    points = sampling.points
+    points, colour = sampling.points, np.ascontiguousarray(sampling.camera.colour, np.float32)
     along_row, down_column = points[0, -1] - points[0, 0], points[-1, 0] - points[0, 0]
     spacing_px = np.array(
         [abs(along_row[0]) / (points.shape[1] - 1), np.linalg.norm(down_column) / (len(points) - 1)], float
     )
     stretch = tuple(np.maximum(spacing_px / frame.step, 1))
-    pixels = np.empty((*points.shape[:2], len(sampling.colour)), np.float32)
+    pixels = np.empty((*points.shape[:2], len(colour)), np.float32)
     flags = np.empty(points.shape[:2], np.uint8)
     in_bands(
         _sample_rows,
@@ -71,10 +127,11 @@ def resample_hr(frame: Frame, sampling: HrSampling) -> HrImage:
         sampling.flat,
         points,
         stretch,
-        sampling.colour,
+        colour,
         pixels.reshape(len(pixels), -1),
         flags,
     )
+    flags[~on_sensor(points, frame.size)] = INVALID
     if sampling.transposed:
         return HrImage(np.ascontiguousarray(pixels.swapaxes(0, 1)), np.ascontiguousarray(flags.T))
     return HrImage(pixels, flags)

@@ -5,7 +5,7 @@ weights. That divides by the white frame before demosaicing, trusts each pixel a
 takes nothing from a neighbouring micro-image (David, Le Pendu and Guillemot 2017).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +13,19 @@ import numpy as np
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
 from lfrig.decode.frame import Frame, Response
-from lfrig.decode.geometry import Lattice, ViewGrid, apply_affine, fit_affine
+from lfrig.decode.geometry import Lattice, ViewGrid, apply_affine, fit_affine, moved_from_still
+from lfrig.decode.harmonics import Harmonics, Tiles
 from lfrig.decode.kernels import in_bands
 from lfrig.decode.lenslet_kernel import LANES, sample_lenslets
 from lfrig.decode.lightfield import LightField, view_steps
+from lfrig.decode.microlens import MicroImage, ViewOptics, view_table
+from lfrig.decode.move import Move
+from lfrig.decode.moved_white import MovableWhite
 
 DIMMEST_SAMPLE = 0.04  # of the white frame's centres; under it a sample is all noise and stray light
 DIMMEST_VIEW = 0.4  # of the central view; the pupil's blurred edge lies near one half
+POOREST_VIEW = 0.75  # of the central view's quality
+INTERPOLATION_VARIANCE_SAMPLES2 = 1 / 6  # the blur of bilinear weights
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,40 @@ class LensletCamera:
     grid: ViewGrid
     colour: Array
     """(C_out, C) output colour from white-balanced camera colour."""
+    micro_image: MicroImage | None = None
+    """None where the optics were not measured; the views are then taken as pinholes."""
+
+    @property
+    def white(self) -> Frame:
+        return Frame(self.response.white, self.response.pattern)
+
+    @cached_property
+    def movable_white(self) -> MovableWhite:
+        return MovableWhite.of(self.white, self.lattice, self.response.hot)
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return Tiles.on(self.lattice.sensor_from_index, self.lattice.lit, self.white)
+
+    @cached_property
+    def white_harmonics(self) -> Harmonics:
+        return self.tiles.measure(self.white)
+
+    @cached_property
+    def optics(self) -> ViewOptics | None:
+        if self.micro_image is None:
+            return None
+        variance_px2 = self.micro_image.blur_px**2 + INTERPOLATION_VARIANCE_SAMPLES2 * self.white.step**2
+        (a, b), (c, d) = np.linalg.solve(self.sensor_from_step, self.lattice.basis_px).tolist()
+        return ViewOptics(replace(self.micro_image, blur_px=float(np.sqrt(variance_px2))), ((a, b), (c, d)))
+
+    @property
+    def green_from_output(self) -> Array:
+        """(C_out,): the mix of the output colours that is the camera's own green."""
+        linear = self.colour[:, :3]
+        if self.colour.shape[1] > 3:  # near grey, the root of two channels' product is their mean
+            linear = linear + self.colour[:, 3:] @ (np.eye(3) + np.roll(np.eye(3), 1, 1)) / 2
+        return np.asarray(np.linalg.pinv(linear)[linear.shape[1] // 2])
 
     @cached_property
     def sensor_from_step(self) -> Array:
@@ -49,23 +89,29 @@ class LensletCamera:
 
     def white_at(self, steps: Array) -> Array:
         """(...): the white frame's typical brightness at view steps (..., 2)."""
-        white = Frame(self.response.white, self.response.pattern)
         centres = self.lattice.sensor_from_index(self.lattice.lit[:: len(self.lattice.lit) // 150 + 1])
         points = (steps @ self.sensor_from_step.T)[..., None, :] + centres
-        return np.asarray(np.median(white.sample(points), -1))
+        return np.asarray(np.median(self.white.sample(points), -1))
 
     @cached_property
     def centre_white(self) -> float:
         return float(self.white_at(np.zeros(2)))
 
-    def valid_views(self, steps: Array) -> Array:
-        """(...) bool: whether each view is well lit, and nearer its own centre than the next one."""
-        lit = self.white_at(steps) >= DIMMEST_VIEW * self.centre_white
-        return np.asarray(lit & self.lattice.within_cell(steps @ self.sensor_from_step.T))
+    def valid_views(self, views: int, stride: int = 1) -> Array:
+        """(V, U) bool: whether each view is well lit, inside its own micro-image, and not mostly ghosts."""
+        steps = view_steps(views, stride)
+        valid = self.white_at(steps) >= DIMMEST_VIEW * self.centre_white
+        valid &= self.lattice.within_cell(steps @ self.sensor_from_step.T)
+        if self.optics:
+            quality = view_table(self.optics, views, stride).quality
+            valid &= quality >= POOREST_VIEW * quality[views // 2, views // 2]
+        return np.asarray(valid)
 
     @cached_property
     def pupil_steps(self) -> float:
-        """The pupil's diameter, from a micro-image's light over its plateau. That holds where they overlap too."""
+        """The pupil's diameter. Without the optics, it is taken from a micro-image's light over its plateau."""
+        if self.micro_image:
+            return 2 * self.micro_image.pupil_radius_px
         spacing = self.lattice.pitch_px / 32
         steps = view_steps(40) * spacing
         inside = steps[self.lattice.within_cell(steps @ self.sensor_from_step.T)]
@@ -108,17 +154,26 @@ def require_views(lattice: Lattice, views: int, stride: int = 1) -> None:
         )
 
 
-def decode_views(frame: Frame, camera: LensletCamera, views: int | None = None, stride: int = 1) -> LightField:
-    """views x views, `stride` sensor pixels apart; by default as many as fit the pitch."""
+def decode_views(
+    frame: Frame, camera: LensletCamera, views: int | None = None, stride: int = 1, move: Move | None = None
+) -> LightField:
+    """views x views, `stride` sensor pixels apart; by default as many as fit the pitch.
+
+    `move` is how far the array has moved on the sensor since the white frame.
+    """
     views = views or camera.lattice.max_views
     require_views(camera.lattice, views, stride)
     response = camera.response
     response.require_match(frame)
     steps = view_steps(views, stride)
-    centres = camera.centres
+    centres, white, sensor_from_step = camera.centres, response.white, camera.sensor_from_step
+    if move and move.rms_px:
+        centres = apply_affine(moved_from_still(move), centres)
+        white = camera.movable_white.after(move)
+        sensor_from_step = moved_from_still(move)[:2, :2] @ sensor_from_step
     # The kernel works along the sensor's own axes; the view's mirroring and quarter turns only reorder views.
-    (xu, xv), (yu, yv) = np.abs(camera.sensor_from_step)
-    turn = np.sign(camera.sensor_from_step) * (np.eye(2) if xu + yv >= xv + yu else 1 - np.eye(2))
+    (xu, xv), (yu, yv) = np.abs(sensor_from_step)
+    turn = np.sign(sensor_from_step) * (np.eye(2) if xu + yv >= xv + yu else 1 - np.eye(2))
     places = (steps @ turn / stride + views // 2).astype(int)
 
     samples = np.empty((views * views, len(centres), len(camera.colour)), np.float32)
@@ -129,12 +184,12 @@ def decode_views(frame: Frame, camera: LensletCamera, views: int | None = None, 
         8 * LANES,
         frame.for_kernel(),
         (
-            response.white,
+            white,
             response.dark_offset,
             np.float32(DIMMEST_SAMPLE * camera.centre_white * frame.planes_per_channel),
         ),
         centres,
-        (steps[0, :, 0].copy(), camera.sensor_from_step @ turn.T, places @ [1, views]),
+        (steps[0, :, 0].copy(), sensor_from_step @ turn.T, places @ [1, views]),
         camera.lattice.walls,
         np.ascontiguousarray(camera.colour, np.float32),
         samples.reshape(len(samples), -1),
@@ -150,5 +205,7 @@ def decode_views(frame: Frame, camera: LensletCamera, views: int | None = None, 
         "pitch_px": camera.lattice.pitch_px,
         "rotation_deg": camera.lattice.rotation_deg,
         "pupil_steps": camera.pupil_steps,
+        "optics": camera.optics and camera.optics.describe(),
     }
-    return LightField(samples.reshape(*shape, -1), camera.valid_views(steps), flags.reshape(shape), stride, geometry)
+    valid = camera.valid_views(views, stride)
+    return LightField(samples.reshape(*shape, -1), valid, flags.reshape(shape), stride, geometry)

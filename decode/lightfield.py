@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
+from lfrig.decode.microlens import ViewOptics
 
 # The bits of a flags array.
 INVALID = 1  # too little light reaches this sample to decode it; its value is 0
@@ -52,7 +53,7 @@ class LightField:
     views: Array
     """(V, U, H, W, C). As U grows the viewpoint moves right; as V grows it moves down."""
     valid_views: Array
-    """(V, U) bool: the views that lie inside the pupil."""
+    """(V, U) bool: the views that lie inside the pupil, and are not mostly ghosts."""
     flags: Array | None = None
     """(V, U, H, W) uint8 of INVALID, CLIPPED and OUT_OF_GAMUT, where known."""
     view_step: int = 1
@@ -65,9 +66,21 @@ class LightField:
         return np.asarray(self.views[self.views.shape[0] // 2, self.views.shape[1] // 2])
 
     @property
+    def sound(self) -> Array:
+        """(H, W) bool: where the central view is neither clipped nor unlit."""
+        assert self.flags is not None
+        return np.asarray(self.flags[len(self.flags) // 2, len(self.flags) // 2] & (CLIPPED | INVALID) == 0)
+
+    @property
     def is_dense(self) -> bool:
         """Whether neighbouring views are neighbouring pixels of a lenslet frame."""
         return "pupil_steps" in self.geometry and self.view_step == 1 and "model" not in self.geometry
+
+    @property
+    def optics(self) -> ViewOptics | None:
+        """What each view really sees, if they are a calibrated lenslet camera's own."""
+        known = self.geometry.get("optics") and "model" not in self.geometry
+        return ViewOptics.from_description(self.geometry["optics"]) if known else None
 
     def thinned(self, views: int, stride: int) -> "LightField":
         """`select`, with the views that it skips used to lower the noise of those that it keeps."""
@@ -141,7 +154,7 @@ class HrImage:
     pixels: Array
     """(sH, sW, C)."""
     flags: Array
-    """(sH, sW) uint8 of CLIPPED and OUT_OF_GAMUT."""
+    """(sH, sW) uint8 of CLIPPED and OUT_OF_GAMUT, and INVALID where the enlarged views stand in for it."""
 
 
 @dataclass(frozen=True)

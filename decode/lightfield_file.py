@@ -16,6 +16,7 @@ from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import atomic, require_format
 from lfrig.decode.images import encode_jpeg
 from lfrig.decode.lightfield import DENOISING_STRIDE, LightField, Pair, ViewStream, centred, widest_stride
+from lfrig.decode.microlens import view_table
 
 FORMAT = 1
 THUMBNAIL_PX = 240
@@ -54,6 +55,9 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
         for place, view in zip(np.ndindex(stream.shape[:2]), stream.views, strict=True):
             stored[place] = _quantised(view, white_level)
         file["valid_views"] = lf.valid_views.astype(np.uint8)
+        if lf.optics:
+            table = view_table(lf.optics, len(lf.valid_views), lf.view_step)
+            file["view_places"], file["view_quality"] = table.places, table.quality
         if lf.flags is not None:
             _write_flags(file, "lf_flags", lf.flags)
         for scale, image in hr.items():

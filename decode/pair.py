@@ -1,4 +1,4 @@
-"""Turn the two frames of a shot into an aligned pair on one brightness scale."""
+"""Turn a shot's views and its hr frame into an aligned pair on one brightness scale."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,45 +6,40 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array, luminance
+from lfrig.decode.arrays import Array
 from lfrig.decode.calibration import Calibration
-from lfrig.decode.disparity import local_disparity
-from lfrig.decode.errors import RigError, about
+from lfrig.decode.disparity import DenseViews
+from lfrig.decode.errors import RigError
 from lfrig.decode.frame import Frame
-from lfrig.decode.geometry import fit_affine
+from lfrig.decode.geometry import moved_from_still
 from lfrig.decode.hr import resample_hr
-from lfrig.decode.lenslet import decode_views
-from lfrig.decode.lightfield import CLIPPED, INVALID, HrImage, Pair
+from lfrig.decode.lightfield import CLIPPED, INVALID, HrImage, LightField, Pair
+from lfrig.decode.move import Move
+from lfrig.decode.synthetic_aperture import Stop
 
 LEAST_AGREEMENT = 0.6
 
 
 def decode_pair(
-    lf_frame: Frame, hr_frame: Frame, calibration: Calibration, views: int, scales: Sequence[int] = (2, 4)
+    dense: DenseViews, hr_signal: Frame, calibration: Calibration, arms: Move, views: int, scales: Sequence[int]
 ) -> Pair:
-    """Raises RigError if the arms do not show the same scene."""
-    samplings = {scale: calibration.hr_sampling(scale) for scale in scales}
-    alignment, camera = calibration.alignment, calibration.lf
+    """`arms` is the hr arm's move since the calibration. Raises RigError if the arms do not show the same scene."""
+    alignment, camera, footprint = calibration.alignment, calibration.lf, calibration.hr_footprint
     assert alignment is not None
-    with about("the lf frame"):
-        lf = decode_views(lf_frame, camera, views)
-        # Few views do not span the pupil that the hr arm sees, so the comparison decodes its own.
-        wide = lf if views >= min(19, camera.lattice.max_views) else decode_views(lf_frame, camera, None)
-    with about("the hr frame"):
-        signal = calibration.hr.response.signal(hr_frame)
-    hr = {scale: resample_hr(signal, sampling) for scale, sampling in samplings.items()}
+    samplings = {scale: calibration.hr_sampling(scale) for scale in scales}
+    if arms.rms_px:
+        samplings = {scale: sampling.after(footprint.sensor_move(arms)) for scale, sampling in samplings.items()}
+    hr = {scale: resample_hr(hr_signal, sampling) for scale, sampling in samplings.items()}
 
     def at_view_size(image: Array) -> Array:
-        size = (camera.grid.width, camera.grid.height)
-        return np.asarray(cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA))
+        return np.asarray(cv2.resize(image.astype(np.float32), footprint.size, interpolation=cv2.INTER_AREA))
 
-    assert wide.flags is not None
-    smallest, middle = hr[min(scales)], len(wide.views) // 2
-    sound = (wide.flags[middle, middle] & (CLIPPED | INVALID) == 0) & (at_view_size(smallest.flags & CLIPPED) == 0)
-    seen_by_hr = at_view_size(luminance(smallest.pixels))
+    smallest = hr[min(scales)]
+    sound = dense.lf.sound & (at_view_size(smallest.flags & (CLIPPED | INVALID)) == 0)
+    seen_by_hr = at_view_size(smallest.pixels @ camera.green_from_output.astype(np.float32))
     # Flat calibration shots can leave the hr arm's aperture unknown, which must not cost a deep scene its pair.
-    for aperture in (alignment.hr_aperture_steps, 1, camera.pupil_steps):
-        gain, agreement = _match(luminance(wide.mean_within(aperture)), seen_by_hr, sound)
+    for stop in (alignment.hr_stop, Stop(), Stop(diameter=camera.pupil_steps)):
+        gain, agreement = _match(dense.green.through(stop)[0, ..., 0], seen_by_hr, sound)
         if agreement >= LEAST_AGREEMENT:
             break
     else:
@@ -53,20 +48,31 @@ def decode_pair(
             "Check that the two files belong together; if the rig was bumped, take new white and board shots."
         )
 
-    pixels = camera.grid.pixels()[::3, ::3]
-    geometry = lf.geometry | {
-        "lf_sensor_from_view": camera.sensor_from_view.tolist(),
-        "hr_sensor_from_view": fit_affine(pixels, alignment.hr_from_view(pixels)).tolist(),
+    lf_sensor_from_view = moved_from_still(dense.lattice) @ camera.sensor_from_view
+    geometry = dense.lf.geometry | {
+        "lf_sensor_from_view": lf_sensor_from_view.tolist(),
+        "hr_sensor_from_view": (footprint.sensor_move(arms) @ footprint.sensor_from_view).tolist(),
         "hr_aperture_steps": alignment.hr_aperture_steps,
+        "hr_centre_steps": alignment.hr_centre_steps,
+        "hr_focus_disparity": alignment.hr_focus_disparity,
+        "hr_blur_px2": alignment.hr_blur_px2,
         "hr_gain": gain,
         "agreement": agreement,
         "intrinsics": calibration.intrinsics and calibration.intrinsics.values,
     }
     return Pair(
-        replace(lf, geometry=geometry),
-        {scale: HrImage(image.pixels * np.float32(gain), image.flags) for scale, image in hr.items()},
-        np.abs(local_disparity(wide)) * alignment.hr_aperture_steps,
+        replace(dense.lf.select(views), geometry=geometry),
+        {scale: _finished(image, gain, dense.lf) for scale, image in hr.items()},
+        np.abs(dense.disparity - alignment.hr_focus_disparity) * alignment.hr_aperture_steps,
     )
+
+
+def _finished(image: HrImage, gain: float, lf: LightField) -> HrImage:
+    """On the views' brightness scale. Where the picture has drifted off the hr sensor, the central view fills in."""
+    pixels, unseen = image.pixels * np.float32(gain), image.flags == INVALID
+    if unseen.any():
+        pixels[unseen] = cv2.resize(lf.centre, unseen.shape[::-1], interpolation=cv2.INTER_LINEAR)[unseen]
+    return HrImage(pixels, image.flags)
 
 
 def _match(lf: Array, hr: Array, sound: Array) -> tuple[float, float]:

@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 import rawpy
 
+from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
 from lfrig.decode.frame import SATURATED, Frame
 from lfrig.decode.images import IMAGE_SUFFIXES, full_scale, read_image, require_size
 
 RAW_SUFFIXES = frozenset({".cr3", ".cr2", ".dng", ".nef", ".arw", ".orf", ".rw2", ".pef", ".raf"})
 FRAME_SUFFIXES = RAW_SUFFIXES | (IMAGE_SUFFIXES - {".jpg", ".jpeg"})
+PILE_SHARE, LEAST_PILE_PIXELS = 0.005, 4  # clipped pixels differ by a few counts
 
 
 def read_frame(path: Path | str) -> Frame:
@@ -32,8 +34,10 @@ def _read_raw(path: Path) -> Frame:
             sites = raw.raw_colors_visible[:2, :2].ravel() if step == 2 else [0]
             pattern = "".join(chr(raw.color_desc[site]) for site in sites) if step == 2 else "Y"
             blacks = [raw.black_level_per_channel[site] for site in sites]
-            # LibRaw's own white level is just 2^bits - 1 for a CR3; Canon's sensors clip well under it.
+            # LibRaw's own white level is just 2^bits - 1 for a CR3; Canon's own lies well under it.
             white = min([raw.white_level, *(raw.camera_white_level_per_channel or [])])
+
+            clip = _clip_counts(mosaic, white)
 
             height, width = mosaic.shape[0] // step, mosaic.shape[1] // step
             planes = np.empty((len(pattern), height, width), np.float32)
@@ -45,7 +49,23 @@ def _read_raw(path: Path) -> Frame:
         raise RigError(
             f"{path}: is cut short, damaged or not a raw file. Copy it from the camera's card again."
         ) from error
-    return Frame(planes, pattern)
+    return Frame(planes, pattern, (clip - max(blacks)) / (white - max(blacks)))
+
+
+def _clip_counts(mosaic: Array, declared_white: int) -> float:
+    """The raw value from which a pixel counts as clipped.
+
+    At some ISOs a 90D records well past the white level that it declares. Clipping shows as values that pile up
+    under the highest one. With no pile, all that the frame holds is good, and nothing is known beyond it.
+    """
+    highest = int(mosaic.max())
+    if highest <= declared_white:
+        return SATURATED * declared_white
+    at_top = np.count_nonzero(mosaic >= (1 - PILE_SHARE) * highest)
+    just_under = np.count_nonzero(mosaic >= (1 - 2 * PILE_SHARE) * highest) - at_top
+    if at_top > 2 * just_under + LEAST_PILE_PIXELS:
+        return SATURATED * highest
+    return min(highest + 1.0, SATURATED * 2.0 ** highest.bit_length())
 
 
 def _read_image(path: Path) -> Frame:

@@ -11,7 +11,7 @@ from lfrig.calibration.chart_file import read_reference
 from lfrig.calibration.chart_reference import SPYDERCHECKR_LAB
 from lfrig.calibration.chart_step import ChartSettings
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
-from lfrig.decode.calibration import write_calibration
+from lfrig.decode.calibration import FORMAT, write_calibration
 from lfrig.decode.errors import RigError
 from lfrig.decode.files import write_text
 from lfrig.decode.frame import Frame
@@ -94,6 +94,7 @@ def _calibrate_setup(workspace: Workspace, shots: list[Shot], setup: int, progre
     inputs = {shot.name: {arm: shot.files[arm].sha256 for arm in ARMS} for group in chosen.values() for shot in group}
     settings = workspace.config.model_dump(mode="json", include={"board": True, "chart": True, "rig": {"lf_up"}})
     settings["reference_lab"] = chart.reference_lab.tolist()
+    settings["calibration_format"] = FORMAT  # one from an older release lacks what this one measures
     last = next((record for record in reversed(records) if record.setup == setup), None)
     if last and (last.inputs, last.settings) == (inputs, settings):
         return last

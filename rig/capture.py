@@ -124,7 +124,7 @@ class Session:
     def _make_ready(self, config: Config, kind: str, shots: list[Shot]) -> None:
         if (free := shutil.disk_usage(self.workspace.root).free) < LEAST_FREE_BYTES:
             raise RigError(f"{self.workspace.root}: the disk is full ({free // 10**6} MB free). Free some space.")
-        self.bodies.driver.stage(kind, sum(shot.kind == kind for shot in shots))
+        self.bodies.driver.stage(kind, sum(shot.kind == kind for shot in shots), len(shots))
         self.bodies.make_ready(config)
 
     def _store(self, shot: Shot, exposures: dict[str, Exposure]) -> Shot:

@@ -1,40 +1,59 @@
-"""`rig check` and `rig bind`: find bumps, and give the shots after one their new calibration."""
+"""`rig check` and `rig bind`: follow the rig's drift from shot to shot, and find what cannot be corrected."""
 
-from dataclasses import asdict, replace
+import threading
+from collections.abc import Iterable
 
-from lfrig.calibration.drift import Drift, arms_drift, micro_image_drift
-from lfrig.calibration.sighting import Sighting, green_views
-from lfrig.decode.calibration import Calibration
-from lfrig.decode.errors import RigError, about
+from lfrig.calibration.registration.borrowing import Witness, filled_in, unknown_parts
+from lfrig.calibration.registration.drift import Drift
+from lfrig.calibration.registration.shot import CalibratedShot
+from lfrig.decode.errors import RigError
 from lfrig.decode.progress import Progress, quiet, track
-from lfrig.rig.shots import Review, Shot
+from lfrig.rig.shots import CalibrationRecord, Review, Shot, neighbours_of
 from lfrig.rig.stored import Frames, load_calibration, load_frames
 from lfrig.rig.workspace import Workspace, calibration_for
 
-DRIFT_VIEWS = 11  # all that the inner view and the disparity use
+_storing = threading.Lock()
+
+
+def calibrated_shot(
+    workspace: Workspace, shot: Shot, record: CalibrationRecord, frames: Frames | None = None
+) -> CalibratedShot:
+    frames = frames or load_frames(workspace, shot)
+    return CalibratedShot(frames["lf"], frames["hr"], load_calibration(workspace, record))
 
 
 def checked(
-    workspace: Workspace, shot: Shot, id: str, calibration: Calibration, frames: Frames | None = None
+    workspace: Workspace, shot: Shot, record: CalibrationRecord, loaded: CalibratedShot | None = None
 ) -> Review:
-    """A scene's review, with its drift measured against that calibration. It is measured once and kept."""
-    review = workspace.review_of(shot) or Review()
-    if review.calibration != id:
-        drift = drift_of(frames or load_frames(workspace, shot), calibration)
-        review = review.model_copy(update={"calibration": id, "drift": asdict(drift), "moved": drift.moved})
-        review.write(workspace.shot_folder(shot.name) / "review.json")
+    """A scene's review under that calibration. What it cannot show itself is taken from the shots around it."""
+    stored = workspace.review_of(shot) or Review()
+    own = drift = _own_drift(workspace, shot, record, loaded)
+    if not own.moved and unknown_parts(own, "alignment" not in record.missing):
+        before, after = (_witnesses(workspace, side, record) for side in neighbours_of(shot, workspace.shots()))
+        drift = filled_in(own, shot.number, before, after, "alignment" not in record.missing)
+    review = stored.with_drift(record.id, own, drift)
+    if review != stored:
+        with _storing:
+            review.write(workspace.shot_folder(shot.name) / "review.json")
     return review
 
 
-def drift_of(frames: Frames, calibration: Calibration, arms: bool = True) -> Drift:
-    with about("the lf frame"):
-        drift = micro_image_drift(frames["lf"], calibration.lf)
-    if not arms or calibration.alignment is None or "lattice" in drift.moved:
-        return drift
-    green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
-    with about("the hr frame"):
-        sighting = Sighting.of("", green, calibration.lf, frames["hr"], calibration.hr.response)
-    return replace(drift, arms_px=arms_drift(sighting, calibration.alignment))
+def _own_drift(
+    workspace: Workspace, shot: Shot, record: CalibrationRecord, loaded: CalibratedShot | None = None
+) -> Drift:
+    review = workspace.review_of(shot)
+    if review and review.calibration == record.id and review.measured:
+        return review.measured
+    return (loaded or calibrated_shot(workspace, shot, record)).drift()
+
+
+def _witnesses(workspace: Workspace, shots: list[Shot], record: CalibrationRecord) -> Iterable[Witness]:
+    """Each is measured only when it is asked for."""
+    for shot in shots:
+        try:
+            yield Witness(shot.name, shot.number, _own_drift(workspace, shot, record))
+        except (RigError, FileNotFoundError):
+            continue  # its own check reports that
 
 
 def check_scenes(workspace: Workspace, progress: Progress = quiet) -> list[tuple[Shot, Review]]:
@@ -44,10 +63,7 @@ def check_scenes(workspace: Workspace, progress: Progress = quiet) -> list[tuple
         scenes = [
             (s, r) for s in workspace.shots() if s.kind == "scene" and s.usable and (r := calibration_for(s, records))
         ]
-        return [
-            (s, checked(workspace, s, r.id, load_calibration(workspace, r)))
-            for s, r in track(scenes, "Checking scenes", progress)
-        ]
+        return [(s, checked(workspace, s, r)) for s, r in track(scenes, "Checking scenes", progress)]
 
 
 def bind(
@@ -55,7 +71,7 @@ def bind(
 ) -> dict[str, Review]:
     """Bind scenes to a calibration (default: the newest), where they fit it. Returns each one's review under it.
 
-    With no names, it takes the scenes that have no calibration or are out of tolerance under their own.
+    With no names, it takes the scenes that have no calibration or do not fit their own.
     """
     with workspace.writing():
         records = workspace.calibrations()
@@ -74,7 +90,7 @@ def bind(
             shots = [s for s in workspace.shots() if s.kind == "scene" and s.usable and s.name not in sound]
         reviews = {}
         for shot in track(shots, "Binding", progress):
-            reviews[shot.name] = checked(workspace, shot, record.id, load_calibration(workspace, record))
+            reviews[shot.name] = checked(workspace, shot, record)
             if not reviews[shot.name].moved:
                 workspace.save(shot.changed(bound_to=record.id))
         return reviews

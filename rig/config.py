@@ -85,8 +85,8 @@ class Knobs(Section):
 
 class SimulatorSection(Section):
     seed: int = Field(0, ge=0)
-    width: int = Field(3480, ge=240, le=6960)
-    height: int = Field(2320, ge=160, le=4640)
+    width: int = Field(3480, ge=240, le=6984)
+    height: int = Field(2320, ge=160, le=4660)
     knobs: Knobs = Knobs()
 
 

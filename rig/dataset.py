@@ -16,7 +16,7 @@ from lfrig.decode.files import sha256
 from lfrig.decode.lightfield import MAX_SCALE
 from lfrig.decode.manifest import MANIFEST, PAGES, Exclusion, Manifest, PairEntry, split_of
 from lfrig.decode.progress import Progress, quiet, track
-from lfrig.rig.shots import Shot
+from lfrig.rig.shots import Shot, neighbours_of
 from lfrig.rig.status import problem_of, status
 from lfrig.rig.workspace import Workspace, complete_calibration
 
@@ -57,7 +57,8 @@ class _Build:
     ) -> None:
         self.workspace, self.folder = workspace, folder
         self.views, self.scales, self.include_moved = views, scales, include_moved
-        self.scenes = [shot for shot in workspace.shots() if shot.kind == "scene"]
+        self.shots = workspace.shots()
+        self.scenes = [shot for shot in self.shots if shot.kind == "scene"]
         self.records = workspace.calibrations()
         self.entries: dict[str, PairEntry] = {}
         self.failed: dict[str, str] = {}
@@ -121,8 +122,16 @@ class _Build:
             self.views,
             self.scales,
             self.include_moved,
+            *self._lenders(shot),
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def _lenders(self, shot: Shot) -> list[str]:
+        """A pair that took its registration from the shots around it is out of date once those are others."""
+        review = self.workspace.review_of(shot)
+        if not review or not (review.registration.borrowed or review.registration.unknown):
+            return []
+        return [other.name for side in neighbours_of(shot, self.shots) for other in side]
 
     def _plan(self, before: dict[str, PairEntry]) -> list[Shot]:
         """Keep the entries that are up to date, and return the shots that need building."""
@@ -194,9 +203,7 @@ class _Build:
             lf_shape=pair.lf.views.shape,
             scales=self.scales,
             quality=quality_of(pair),
-            warnings=[
-                warning for warning in [*review.warnings, *review.moved.values()] if "names the body" not in warning
-            ],
+            warnings=[warning for warning in review.remarks if "names the body" not in warning],
         )
 
     def _manifest(self, files: dict[str, str]) -> Manifest:

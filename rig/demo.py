@@ -13,7 +13,7 @@ from lfrig.rig.shots import Kind
 from lfrig.rig.workspace import CONFIG, Workspace
 
 SHOTS: dict[Kind, int] = {"dark": 1, "white": 1, "chart": 1, "board": 8, "scene": 3}
-FULL_SIZE = {"width": 6960, "height": 4640}
+FULL_SIZE = {"width": 6984, "height": 4660}
 
 
 @dataclass(frozen=True)

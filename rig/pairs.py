@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lfrig.decode.calibration import Calibration
-from lfrig.decode.errors import RigError, about
+from lfrig.decode.errors import RigError
 from lfrig.decode.lenslet import require_views
 from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
+from lfrig.decode.move import Move
 from lfrig.decode.pair import decode_pair
-from lfrig.rig.checking import checked
+from lfrig.rig.checking import calibrated_shot, checked
 from lfrig.rig.shots import CalibrationRecord, Shot
-from lfrig.rig.stored import Frames, load_calibration, load_frames
+from lfrig.rig.stored import Frames, load_calibration
 from lfrig.rig.workspace import Workspace
 
 USUAL_VIEWS = 19
@@ -31,17 +32,23 @@ def make_pair(
     include_moved: bool = False,
     frames: Frames | None = None,
 ) -> Pair:
-    """Decode one scene. Raises RigError if the rig had moved, or the arms do not match."""
-    calibration, frames = load_calibration(workspace, record), frames or load_frames(workspace, shot)
-    with about("the hr frame"):  # once, for both the check and the pair
-        frames = frames | {"hr": calibration.hr.response.signal(frames["hr"])}
-    moved = checked(workspace, shot, record.id, calibration, frames).moved
-    if moved and not include_moved:
+    """Decode one scene. Raises RigError if the rig had changed beyond correction, or the arms do not match."""
+    loaded = calibrated_shot(workspace, shot, record, frames)
+    calibration, drift = loaded.calibration, checked(workspace, shot, record, loaded).registration
+    if drift.moved and not include_moved:
         raise RigError(
-            f"{'; '.join(moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
+            f"{'; '.join(drift.moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
         )
-    pair = decode_pair(frames["lf"], frames["hr"], calibration, view_count(calibration, views), scales)
-    return replace(pair, lf=replace(pair.lf, geometry=pair.lf.geometry | {"calibration": record.id, "moved": moved}))
+    arms = drift.arms.correction() if drift.arms else Move(calibration.hr_footprint.size)
+    pair = decode_pair(
+        loaded.views(drift.lattice), loaded.hr, calibration, arms, view_count(calibration, views), scales
+    )
+    registration = {
+        part: move and move.describe() | {"taken_from": drift.borrowed.get(part, [])}
+        for part, move in {"lattice": drift.lattice, "arms": drift.arms}.items()
+    }
+    geometry = pair.lf.geometry | {"calibration": record.id, "registration": registration, "moved": drift.moved}
+    return replace(pair, lf=replace(pair.lf, geometry=geometry))
 
 
 def pair_bytes(workspace: Workspace, record: CalibrationRecord, views: int | None, scales: Sequence[int]) -> float:

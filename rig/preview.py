@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.disparity import local_disparity
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_text
@@ -11,6 +12,7 @@ from lfrig.decode.frame import Frame
 from lfrig.decode.hr import resample_hr
 from lfrig.decode.lenslet import decode_views
 from lfrig.decode.lightfield import widest_stride
+from lfrig.decode.move import Move
 from lfrig.decode.progress import Progress, quiet
 from lfrig.rig.pages.preview import preview_page
 from lfrig.rig.pairs import make_pair
@@ -49,9 +51,11 @@ def warm_up(workspace: Workspace) -> None:
     model = load_model("warp")
     for record in [record for record in workspace.calibrations() if not record.missing][-1:]:
         calibration = load_calibration(workspace, record)
-        lf, hr = (Frame(arm.response.white, arm.response.pattern) for arm in (calibration.lf, calibration.hr))
-        blank = resample_hr(hr, calibration.hr_sampling(2)).pixels
-        ViewRenderer(decode_views(lf, calibration.lf, 3), blank, model).captured(1, 1)
+        white, hr = calibration.lf.white, Frame(calibration.hr.response.white, calibration.hr.response.pattern)
+        micro_image_drift(white, calibration.lf)
+        lf = decode_views(white, calibration.lf, move=Move(white.size, (1.0, 0.0)))
+        local_disparity(lf)
+        ViewRenderer(lf.select(3), resample_hr(hr, calibration.hr_sampling(2)).pixels, model).captured(1, 1)
 
 
 def preview(

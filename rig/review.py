@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -12,18 +12,19 @@ from lfrig.calibration import quality
 from lfrig.calibration.board import find_board_in_views
 from lfrig.calibration.chart_step import fit_chart
 from lfrig.calibration.coaching import describe_pose, next_pose
-from lfrig.calibration.drift import focus_drift
-from lfrig.calibration.flat import require_sound_dark, require_sound_white
+from lfrig.calibration.flat import measure_lenslets, require_sound_dark, require_sound_white
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
-from lfrig.calibration.sighting import green_views
-from lfrig.calibration.spectrum import NO_LATTICE
+from lfrig.calibration.registration.drift import Drift
+from lfrig.calibration.registration.micro_images import micro_image_drift
+from lfrig.calibration.registration.shot import CalibratedShot, focus_drift
 from lfrig.decode.arrays import linear_to_display
 from lfrig.decode.calibration import Calibration
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.files import write_bytes
+from lfrig.decode.frame import Frame
 from lfrig.decode.images import encode_jpeg
 from lfrig.rig.calibrate import board_of, chart_settings_of
-from lfrig.rig.checking import DRIFT_VIEWS, drift_of
+from lfrig.rig.checking import checked
 from lfrig.rig.config import ARMS
 from lfrig.rig.shots import Review, Shot
 from lfrig.rig.stored import Frames, load_calibration, load_frames
@@ -31,6 +32,7 @@ from lfrig.rig.workspace import Workspace, calibration_for
 
 CLIPPED_WARNING, DIM_WARNING = 0.005, 0.15
 THUMBNAIL_PX = 240
+NEW_FORMAT = "the lf camera or its file format changed"
 SWAPPED = "the arms are swapped: the hr file shows micro-images and the lf file does not."
 
 
@@ -41,7 +43,8 @@ def arms_are_swapped(frames: Frames) -> bool:
 def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequence[str] = ()) -> tuple[Shot, Review]:
     """Store the review and a thumbnail of the newest shot.
 
-    A shot that cannot serve gets its fault. A calibration shot that shows the rig moved starts a new setup.
+    A shot that cannot serve gets its fault. A calibration shot that shows a change beyond correction starts a
+    new setup.
     """
     with workspace.writing(), ThreadPoolExecutor(1) as pool:
         thumbnail = pool.submit(_write_thumbnail, workspace, shot, frames)
@@ -60,6 +63,9 @@ def review_shot(workspace: Workspace, shot: Shot, frames: Frames, warnings: Sequ
             shot = workspace.save(shot.changed(setup=shot.setup + 1))
         thumbnail.result()
         review.write(workspace.shot_folder(shot.name) / "review.json")
+        record = calibration_for(shot, workspace.calibrations())
+        if record and shot.kind == "scene" and shot.usable:
+            review = checked(workspace, shot, record)
     return shot, review
 
 
@@ -75,36 +81,47 @@ def _judge(workspace: Workspace, shot: Shot, frames: Frames) -> Review:
         for arm in ARMS:
             with about(f"the {arm} frame"):
                 require_sound_white(frames[arm])
-        if not quality.has_lattice(frames["lf"]):
-            raise RigError(f"the lf frame: {NO_LATTICE}")
 
     warnings = _exposure_warnings(frames) + (_picture_warnings(frames) if shot.kind != "white" else [])
     record = calibration_for(shot, workspace.calibrations())
     others = workspace.shots() if shot.kind != "scene" else []
     earlier = [other for other in others if other.setup == shot.setup and other.usable and other != shot]
     calibration = load_calibration(workspace, record) if record else _from_white(workspace, earlier)
+    id = record.id if record else None
+    if shot.kind == "white":
+        drift = _white_drift(frames["lf"], calibration)
+        return Review(warnings=warnings).with_drift(id, drift, drift)
     if calibration is None:
         return Review(warnings=warnings)
 
-    response = calibration.lf.response
-    if shot.kind == "white" and (frames["lf"].pattern, frames["lf"].size) != (response.pattern, response.size):
-        return Review(warnings=warnings, moved={"lattice": "the lf camera or its file format changed"})
-    drift, pose, hint = drift_of(frames, calibration, arms=shot.kind in ("scene", "board")), None, None
+    loaded = CalibratedShot(frames["lf"], frames["hr"], calibration)
+    drift, pose, hint = loaded.lattice_drift() if shot.kind == "chart" else loaded.drift(), None, None
     if shot.kind == "chart" and not drift.moved:
         fit = fit_chart(shot.name, frames.__getitem__, calibration.lf, calibration.hr, chart_settings_of(workspace))
         warnings += [f"patch {patch} is left out: {reason}" for patch, reason in fit.check.left_out.items()]
     if shot.kind == "board" and not drift.moved:
         try:
-            green = green_views(frames["lf"], calibration.lf, min(DRIFT_VIEWS, calibration.lf.lattice.max_views))
-            board = find_board_in_views(shot.name, green, calibration.lf, board_of(workspace))
+            board = find_board_in_views(loaded.sighting(shot.name, drift.lattice), board_of(workspace))
             pose = describe_pose(board, (calibration.lf.grid.width, calibration.lf.grid.height))
             reviews = (workspace.review_of(other) for other in earlier if other.kind == "board")
             hint = next_pose([*(review.board_pose for review in reviews if review and review.board_pose), pose])
             drift = replace(drift, focus=focus_drift(board, calibration.intrinsics) if calibration.intrinsics else None)
         except RigError as error:
             warnings.append(str(error))
-    id = record.id if record else None
-    return Review(calibration=id, warnings=warnings, drift=asdict(drift), moved=drift.moved, board_pose=pose, hint=hint)
+    return Review(warnings=warnings, board_pose=pose, hint=hint).with_drift(id, drift, drift)
+
+
+def _white_drift(white: Frame, calibration: Calibration | None) -> Drift:
+    """One that no calibration vouches for must have a lattice of its own that can be used."""
+    drift = Drift()
+    if calibration:
+        response = calibration.lf.response
+        same_format = (white.pattern, white.size) == (response.pattern, response.size)
+        drift = micro_image_drift(white, calibration.lf) if same_format else Drift(lost=NEW_FORMAT)
+    if drift.lattice is None or drift.moved:
+        with about("the lf frame"):
+            measure_lenslets(white)
+    return drift
 
 
 def _from_white(workspace: Workspace, earlier: list[Shot]) -> Calibration | None:

@@ -42,7 +42,7 @@ def problem_of(shot: Shot) -> str | None:
 
 
 def bumps(reviewed: list[tuple[Shot, Review]]) -> list[str]:
-    """One sentence for each run of scenes in which the same parts are out of tolerance."""
+    """One sentence for each run of scenes in which the same parts changed beyond correction."""
     sentences = []
     for parts, members in groupby(reviewed, lambda item: sorted(item[1].moved)):
         run = list(members)
@@ -50,6 +50,18 @@ def bumps(reviewed: list[tuple[Shot, Review]]) -> list[str]:
             span = f"from {run[0][0].name} to {run[-1][0].name}" if len(run) > 1 else f"in {run[0][0].name}"
             sentences.append(f"{span}: {'; '.join(run[0][1].moved.values())}")
     return sentences
+
+
+def checked_scenes(
+    workspace: Workspace, shots: list[Shot], records: list[CalibrationRecord]
+) -> list[tuple[Shot, Review]]:
+    """The usable scenes that have been checked against the calibration that now applies to them."""
+    scenes = [(shot, calibration_for(shot, records)) for shot in shots if shot.kind == "scene" and shot.usable]
+    return [
+        (shot, review)
+        for shot, record in scenes
+        if record and (review := workspace.review_of(shot)) and review.calibration == record.id
+    ]
 
 
 def needs_closing_shots(shots: list[Shot]) -> bool:
@@ -63,11 +75,7 @@ def status(workspace: Workspace) -> Status:
     shots, records = workspace.shots(), workspace.calibrations()
     applied = {shot.name: calibration_for(shot, records) for shot in shots}
     scenes = [shot for shot in shots if shot.kind == "scene" and shot.usable]
-    reviewed = [
-        (shot, review)
-        for shot in scenes
-        if (review := workspace.review_of(shot)) and (record := applied[shot.name]) and review.calibration == record.id
-    ]
+    reviewed = checked_scenes(workspace, shots, records)
     manifest_path = workspace.root / "dataset" / MANIFEST
     manifest = Manifest.read(manifest_path) if manifest_path.is_file() else None
     built = {(entry.name, entry.calibration) for entry in manifest.pairs} if manifest else set()

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from lfrig.calibration.procedure import Outcome
-from lfrig.decode.lightfield import view_steps
 from lfrig.rig.shots import Verdict
 
 
@@ -18,10 +17,11 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
         "views": {
             "width": lf.grid.width,
             "height": lf.grid.height,
-            "valid": int(lf.valid_views(view_steps(lf.lattice.max_views)).sum()),
+            "valid": int(lf.valid_views(lf.lattice.max_views).sum()),
             "pupil_fill": lf.pupil_steps / lf.lattice.pitch_px,
             "lf_mirrored": calibration.lf_mirrored,
         },
+        "optics": lf.micro_image and asdict(lf.micro_image),
         "hot_pixels": {
             arm: len(dark.hot) for arm, dark in [("lf", lf.response.dark), ("hr", calibration.hr.response.dark)] if dark
         },
@@ -44,6 +44,9 @@ def summarise(outcome: Outcome) -> dict[str, Any]:
             "hr_sees": "the whole pupil" if alignment.hr_aperture_steps > 0.7 * lf.pupil_steps else "a stop",
             "hr_aperture_steps": alignment.hr_aperture_steps,
             "hr_centre_steps": alignment.hr_centre_steps,
+            "hr_defocus_px": alignment.hr_defocus_px,
+            "hr_blur_px2": alignment.hr_blur_px2,
+            "hr_blur_scatter": alignment.hr_blur_scatter,
         }
     return {name: part for name, part in summary.items() if part}
 
@@ -62,6 +65,9 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
             "micro-images just touch.",
         ),
     ]
+    if lf.micro_image:
+        blur_pitches = lf.micro_image.blur_px / lf.lattice.pitch_px
+        rows.append(("Relay blur", 100 * blur_pitches, 9, "% pitch", "Focus the lf relay; see `rig align`."))
     if colour:
         relight = "Light the chart evenly with a broad-spectrum lamp, away from glare."
         rows += [
@@ -77,6 +83,13 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
                 0.15,
                 "view px",
                 "Focus both arms on one plane, and tighten the mounts.",
+            ),
+            (
+                "Focal planes apart",
+                abs(calibration.alignment.hr_defocus_px),
+                0.25,
+                "view px",
+                f"Focus the hr arm {'farther' if calibration.alignment.hr_defocus_px > 0 else 'nearer'}.",
             ),
             (
                 "Field with no matched points",

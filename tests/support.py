@@ -11,6 +11,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from lfrig.calibration.procedure import Inputs, Source
+from lfrig.calibration.registration.shot import CalibratedShot
 from lfrig.decode.raw import read_frame
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.sensor import shoot
@@ -53,6 +54,10 @@ def calibration_inputs(rig, boards=6, scenes=1):
         scenes=[source(rig, "scene", first + n) for n in range(scenes)],
         lf_up=UP_EDGES[rig.lf.quarter_turns % 4],
     )
+
+
+def calibrated_shot(shot, calibration):
+    return CalibratedShot(shot.read("lf"), shot.read("hr"), calibration)
 
 
 def varied_rig(seed, size=SMALL):

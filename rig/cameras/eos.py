@@ -76,7 +76,7 @@ class Gphoto2:
                 raise
         return EosBody(camera)
 
-    def stage(self, kind: str, count: int) -> None:
+    def stage(self, kind: str, count: int, shots: int) -> None:
         """The operator sets up the subject."""
 
 

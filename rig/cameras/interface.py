@@ -54,5 +54,5 @@ class Driver(Protocol):
     def open(self, port: str) -> Body | None:
         """None if nothing is there."""
 
-    def stage(self, kind: str, count: int) -> None:
-        """The subject of the next shot, and how many such came before. Only a simulated rig needs telling."""
+    def stage(self, kind: str, count: int, shots: int) -> None:
+        """The next shot's subject, and how many shots came before it: of that kind, and in all. For the simulator."""

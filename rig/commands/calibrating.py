@@ -71,8 +71,10 @@ def calibrate(ids: tuple[str, ...], compare: bool, as_json: bool) -> None:
 @click.command()
 @json_option
 def check(as_json: bool) -> None:
-    """Check every scene against its calibration, and say what moved and from which shot on."""
+    """Plot every scene's drift, and say what changed beyond correction, and from which shot on."""
+    from lfrig.decode.files import write_text
     from lfrig.rig.checking import check_scenes
+    from lfrig.rig.pages.drift import drift_page
     from lfrig.rig.status import bumps, needs_closing_shots
 
     workspace = open_workspace()
@@ -80,12 +82,25 @@ def check(as_json: bool) -> None:
         reviewed = check_scenes(workspace, progress)
     if needs_closing_shots(workspace.shots()):
         say("Only a board shows a turned focus ring: end the day with a white and a board shot.")
+    drifts, page = {shot.name: review.registration for shot, review in reviewed}, workspace.root / "drift.html"
+    write_text(page, drift_page(drifts))
     found = bumps(reviewed)
-    shots = {shot.name: review.model_dump(include={"calibration", "drift", "moved"}) for shot, review in reviewed}
+    shots = {
+        shot.name: review.model_dump(include={"calibration", "drift", "moved", "registration"})
+        | {"corrected": review.registration.corrected}
+        for shot, review in reviewed
+    }
     report(
         as_json,
-        {"shots": shots, "bumps": found},
+        {"shots": shots, "bumps": found, "page": page},
+        *(
+            f"{name}: {'; '.join(d.corrected.values())} (corrected)"
+            for name, d in drifts.items()
+            if d.corrected and not d.moved
+        ),
+        *(f"{name}: {note}" for name, drift in drifts.items() for note in drift.notes),
         *(found or [f"All {len(reviewed)} scenes fit their calibration."]),
+        f"Plot: {page}",
         failed=bool(found),
     )
 
@@ -95,7 +110,7 @@ def check(as_json: bool) -> None:
 @click.option("--calibration", metavar="ID", help="[default: the newest]")
 @json_option
 def bind(names: tuple[str, ...], calibration: str | None, as_json: bool) -> None:
-    """Bind scenes to another calibration, where they fit it (default: all that are out of tolerance)."""
+    """Bind scenes to another calibration, where they fit it (default: all that do not fit their own)."""
     from lfrig.rig.checking import bind
 
     with progress_bars() as progress:

@@ -29,7 +29,7 @@ def _scales(ctx: click.Context, parameter: click.Parameter, text: str) -> list[i
 @click.option("--out", type=PATH, metavar="DIR", help="[default: dataset in the workspace]")
 @click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: 19, or as many as fit the pitch].")
 @click.option("--scales", default="2,4", callback=_scales, show_default=True, help="Of the HR images.")
-@click.option("--include-moved", is_flag=True, help="Also build pairs that were shot after the rig moved.")
+@click.option("--include-moved", is_flag=True, help="Also build pairs whose aperture, focus or overlap changed.")
 @json_option
 def build_dataset(out: Path | None, views: int | None, scales: list[int], include_moved: bool, as_json: bool) -> None:
     """Decode every scene into a pair of views and aligned HR images."""

@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from lfrig.decode.errors import about
-from lfrig.rig.commands.common import PATH, POSITIVE, json_option, progress_bars, report
+from lfrig.rig.commands.common import PATH, POSITIVE, json_option, progress_bars, report, say
+
+MOVED = "The lattice lay {rms_px:.2f} \N{PLUS-MINUS SIGN} {uncertainty_px:.2f} px from the white frame's (corrected)"
 
 
 @click.command()
@@ -51,10 +53,14 @@ def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Pa
     write_light_field(out, lf, 8 if raw.suffix.lower() in IMAGE_SUFFIXES and read_image(raw).itemsize == 1 else 16)
     rows, columns, height, width, _ = lf.views.shape
     valid = int(lf.valid_views.sum())
+    for reason in lf.geometry["moved"].values():
+        say(f"warning: {raw} does not fit the white frame: {reason}")
+    move = lf.geometry["registration"]["lattice"]
     report(
         as_json,
         {"out": out, "shape": lf.views.shape, "valid_views": valid, **lf.geometry},
-        f"{out}: {rows}x{columns} views of {width}x{height}, {valid} inside the pupil",
+        f"{out}: {rows}x{columns} views of {width}x{height}, {valid} of them valid",
+        *([MOVED.format(**move)] if move and move["applied"] else []),
     )
 
 

@@ -24,7 +24,7 @@ def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, A
     scenes = sum(other.kind == "scene" and other.usable for other in workspace.shots())
     count = f"  ({scenes} of {workspace.config.rig.target_pairs})" if shot.kind == "scene" and shot.usable else ""
     say(f"{shot.name}{count}" if shot.usable else f"{shot.name}: kept, but not usable: {shot.fault}")
-    for warning in [*review.warnings, *review.moved.values()]:
+    for warning in review.remarks:
         say(f"  warning: {warning}")
     if review.moved:
         say("  The calibration no longer holds. `rig status` says what to shoot.")

@@ -122,7 +122,7 @@ class Desk:
 
     def _described(self, shot: Shot) -> dict[str, Any]:
         review = self.workspace.review_of(shot)
-        flags = [problem_of(shot), *([*review.warnings, *review.moved.values()] if review else [])]
+        flags = [problem_of(shot), *(review.remarks if review else [])]
         return shot.model_dump(include={"name", "kind", "tags", "setup", "rejected"}) | {
             "usable": shot.usable,
             "flags": list(filter(None, flags)),

@@ -18,6 +18,7 @@ from lfrig.rig.console.desk import Desk
 from lfrig.rig.pages.html import render
 from lfrig.rig.preview import page_of
 from lfrig.rig.shots import Kind
+from lfrig.rig.status import checked_scenes
 from lfrig.rig.workspace import Workspace
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -106,6 +107,13 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
     @app.get("/report")
     def report(id: str) -> FileResponse:
         return stored(workspace.calibration_folder(workspace.calibration(id).id) / "report.html")
+
+    @app.get("/drift")
+    def drift() -> Response:
+        from lfrig.rig.pages.drift import drift_plot  # matplotlib is slow to load
+
+        reviewed = checked_scenes(workspace, workspace.shots(), workspace.calibrations())
+        return Response(drift_plot({shot.name: r.registration for shot, r in reviewed}), media_type="image/png")
 
     @app.get("/blink")
     def blink(arm: int) -> Response:

@@ -1,20 +1,22 @@
 """The calibration report."""
 
-import io
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
 
 from lfrig.calibration.chart_reference import PATCH_NAMES, delta_e
 from lfrig.calibration.procedure import Outcome
 from lfrig.decode.arrays import Array, linear_to_display
-from lfrig.decode.frame import Frame
+from lfrig.decode.hr import HrFootprint
 from lfrig.decode.lenslet import LensletCamera
 from lfrig.decode.lightfield import view_steps
-from lfrig.rig.pages.html import data_url, figures, picture, render
+from lfrig.decode.microlens import view_table
+from lfrig.rig.pages.drift import drift_plot
+from lfrig.rig.pages.html import data_url, figures, picture, png_of, render
 from lfrig.rig.shots import CalibrationRecord
 
 
@@ -31,9 +33,7 @@ def report_page(record: CalibrationRecord, outcome: Outcome) -> str:
 
 
 def _png(figure: Figure) -> str:
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100)
-    return data_url(file.getvalue(), "png")
+    return data_url(png_of(figure), "png")
 
 
 def _field(axes: Axes, points: Array, errors: Array, size: tuple[int, int], unit: str) -> None:
@@ -56,17 +56,37 @@ def _lattice_plots(outcome: Outcome) -> list[tuple[str, str]]:
     pupil.colorbar(
         axes.imshow(camera.white_at(steps) / camera.centre_white, "gray", vmin=0, extent=(-reach, reach, reach, -reach))
     )
-    axes.plot(*steps[~camera.valid_views(steps)].T, "x", color="#ef4444", markersize=4)
+    axes.plot(*steps[~camera.valid_views(len(steps))].T, "x", color="#ef4444", markersize=4)
     axes.set(xlabel="u, view steps", ylabel="v")
     return [
         ("Fitted centres on the white frame: two corners, the middle, two corners", _overlay(camera)),
         ("Held-out lattice error over the sensor", _png(residuals)),
-        ("Brightness of each view; crosses mark views outside the pupil", _png(pupil)),
+        ("Brightness of each view; crosses mark those that are not valid", _png(pupil)),
+        *_view_plots(camera),
     ]
 
 
+def _view_plots(camera: LensletCamera) -> Iterator[tuple[str, str]]:
+    if camera.optics is None:
+        return
+    views = camera.lattice.max_views
+    table, valid, reach = view_table(camera.optics, views), camera.valid_views(views), views / 2
+    quality = Figure(figsize=(5.6, 4), layout="constrained")
+    axes = quality.subplots()
+    quality.colorbar(axes.imshow(table.quality, "viridis", vmin=0, vmax=1, extent=(-reach, reach, reach, -reach)))
+    axes.set(xlabel="u, view steps", ylabel="v")
+    yield "Quality of each view: the share of its light that its own microlens gives", _png(quality)
+    places = Figure(figsize=(5.6, 4), layout="constrained")
+    axes = places.subplots()
+    axes.plot(*table.places[valid].T, ".", markersize=3)
+    axes.add_patch(Circle((0, 0), camera.pupil_steps / 2, fill=False))
+    axes.set(xlabel="u, view steps", ylabel="v", aspect="equal")
+    axes.invert_yaxis()
+    yield "Where in the pupil each valid view really looks from", _png(places)
+
+
 def _overlay(camera: LensletCamera) -> str:
-    white, centres = Frame(camera.response.white, camera.response.pattern), camera.lattice.centres
+    white, centres = camera.white, camera.lattice.centres
     figure, reach = Figure(figsize=(11.4, 2.4), layout="constrained"), 2 * camera.lattice.pitch_px
     low, high = centres.min(0), centres.max(0)
     for axes, share in zip(figure.subplots(1, 5), [(0, 0), (1, 0), (0.5, 0.5), (0, 1), (1, 1)], strict=True):
@@ -106,6 +126,7 @@ def _geometry_plots(outcome: Outcome) -> Iterator[tuple[str, str]]:
             )
         axes.set(xlabel="distance, mm", ylabel="view px", ylim=(0, 1.4 * max(outcome.bundle.held_out_px.values())))
         yield "Each board's corner error, with that board left out of the fit", _png(figure)
+    yield "Drift over the calibration's own shots, which is taken out", data_url(drift_plot(outcome.drifts), "png")
 
 
 def _patches(outcome: Outcome) -> list[dict[str, object]]:
@@ -127,11 +148,16 @@ def _patches(outcome: Outcome) -> list[dict[str, object]]:
 def _arms(outcome: Outcome) -> list[tuple[str, str]]:
     if outcome.example is None or outcome.alignment is None:
         return []
-    view = np.nan_to_num(outcome.example.view, nan=1)
-    hr = outcome.example.seen_by_hr(outcome.alignment.alignment.hr_from_view)
+    alignment = outcome.alignment.alignment
+    footprint = HrFootprint.of(alignment.hr_from_view, outcome.grid)
+    view = np.nan_to_num(outcome.example.through(alignment.hr_stop), nan=1)
+    hr = outcome.example.seen_by_hr(footprint.after(outcome.alignment.moves[outcome.example.name]))
     hr = np.nan_to_num(hr * np.median(view) / np.nanmedian(hr))
     return [
-        (f"The central view of {outcome.example.name} (green channel)", picture(view[..., None])),
+        (
+            f"The views of {outcome.example.name}, through the hr arm's aperture (green channel)",
+            picture(view[..., None]),
+        ),
         ("The hr arm, aligned and reduced", picture(hr[..., None])),
         ("Both: misalignment would show as green and magenta fringes", picture(np.dstack([view, hr, view]))),
     ]

@@ -9,6 +9,7 @@ from functools import cache, partial
 
 from lfrig.rig.cameras.interface import NewFile
 from lfrig.rig.config import ArmSection, CaptureSection
+from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.model import RigModel
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
@@ -19,7 +20,7 @@ class SimulatedRig:
     def __init__(self, model: RigModel, serials: dict[str, str]) -> None:
         self.model, self.serials = model, serials
         self._drawing = threading.Lock()  # OpenCV's text drawing is not for two threads at once
-        self.stage("scene", 0)
+        self.stage("scene", 0, 0)
 
     def ports(self) -> list[str]:
         return [f"simulated:{arm}" for arm in self.serials]
@@ -27,7 +28,8 @@ class SimulatedRig:
     def open(self, port: str) -> "SimulatedBody":
         return SimulatedBody(self, port.removeprefix("simulated:"))
 
-    def stage(self, kind: str, count: int) -> None:
+    def stage(self, kind: str, count: int, shots: int) -> None:
+        self.now = at_shot(self.model, shots)
         self.noise_seed = zlib.crc32(f"{self.model.seed} {kind} {count}".encode())
         self._scene = cache(partial(staged, kind, 1000 * self.model.seed + count))
 
@@ -64,7 +66,7 @@ class SimulatedBody:
         rig, settings, taken = self.rig, self.settings, self.exposed.popleft()
         return NewFile(
             "IMG.DNG",
-            lambda: shoot(rig.model, self.arm, rig.scene(), settings.shutter, settings.iso, rig.noise_seed, taken),
+            lambda: shoot(rig.now, self.arm, rig.scene(), settings.shutter, settings.iso, rig.noise_seed, taken),
         )
 
     def close(self) -> None:

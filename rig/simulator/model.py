@@ -11,7 +11,7 @@ import numpy as np
 from lfrig.decode.arrays import Array
 from lfrig.sr.scenes.render import Lens
 
-FULL_SIZE = (6960, 4640)
+FULL_SIZE = (6984, 4660)  # all that LibRaw shows of a 90D's frame
 FIELD_WIDTH_MM = 168.0
 FOCUS_MM = 800.0
 LIT_SHARE = 0.945  # the array's holder shades the sensor's borders
@@ -62,11 +62,24 @@ class Arm:
         linear = np.diag([-1 if self.mirrored else 1, 1]) @ turn * reach_px / self.px_per_pitch
         return tuple(map(float, (*centre, reach_px, self.radial, *self.tilt, *linear.ravel())))
 
+    @property
+    def sites(self) -> Array:
+        """(2, 2): the colour channel of each pixel of a Bayer cell."""
+        return np.array(["RGB".index(colour) for colour in self.pattern]).reshape(2, 2)
+
+    @property
+    def field_from_px(self) -> Array:
+        """(2, 2): the linear part of the mount, on the axis."""
+        return np.asarray(np.reshape(self.mount[6:], (2, 2)) / self.mount[2])
+
+    def field_xy(self, x: Array, y: Array) -> tuple[Array, Array]:
+        return sensor_to_field(x, y, self.mount)
+
     def field_from_sensor(self, points: Array) -> Array:
-        return np.stack(sensor_to_field(points[..., 0], points[..., 1], self.mount), -1)
+        return np.stack(self.field_xy(points[..., 0], points[..., 1]), -1)
 
     def sensor_from_field(self, points: Array) -> Array:
-        inverse = np.linalg.inv(np.reshape(self.mount[6:], (2, 2))) * self.mount[2]
+        inverse = np.linalg.inv(self.field_from_px)
         guess: Array = np.zeros_like(points, float) + self.mount[:2]
         for _ in range(12):
             guess += (points - self.field_from_sensor(guess)) @ inverse.T
@@ -81,8 +94,10 @@ class RigModel:
     hexagonal: bool = False
     pupil_fill: float = 0.98
     """The micro-image's diameter over the pitch."""
-    diffraction_px: float = 0.9
-    """Sigma of the blur of a micro-image's edge."""
+    first_zero_pitches: float = 0.272
+    """Of a microlens's diffraction pattern in green: wavelength x focal length / pitch^2."""
+    relay_blur_px: float = 0.7
+    """Sigma of the lf relay's blur."""
     cats_eye: float = 0.0
     """How far the lens barrel cuts into the pupil at the field's corner, as a share of its diameter."""
     hr_stop: float = 1.0
@@ -92,7 +107,11 @@ class RigModel:
     focus_mm: float = FOCUS_MM
     hr_defocus_mm: float = 0.0
     """How much farther the hr arm's focal plane lies than the lf arm's."""
+    hr_blur_px: float = 0.0
+    """Sigma of any further blur in the hr arm, the same at every depth."""
     noise: float = 1.0
+    drift: float = 1.0
+    """Scales the creep and jitter from shot to shot; 0 is a rig that stands still."""
 
     @property
     def lit_half(self) -> Array:
@@ -170,7 +189,7 @@ def with_knobs(rig: RigModel, knobs: dict[str, float]) -> RigModel:
             shift_px=(hr.shift_px[0] + sideways, hr.shift_px[1] + height),
             rotation_deg=hr.rotation_deg + 4 * knobs["hr_rotation"],
         ),
-        diffraction_px=float(np.hypot(rig.diffraction_px, 3 * knobs["relay_focus"])),
+        relay_blur_px=float(np.hypot(rig.relay_blur_px, 3 * knobs["relay_focus"])),
         pupil_fill=rig.pupil_fill * (1 + 0.2 * knobs["aperture"]),
         hr_defocus_mm=80 * knobs["hr_focus"],
     )

@@ -1,4 +1,4 @@
-"""A 90D's sensor: shading, noise and clipping, written as a Bayer DNG."""
+"""A 90D's sensor: shading, noise and clipping, written as a losslessly compressed Bayer DNG."""
 
 import io
 from datetime import datetime
@@ -9,13 +9,15 @@ import numpy as np
 import tifffile
 
 from lfrig.decode.arrays import Array
+from lfrig.rig.simulator.hr_arm import hr_light
+from lfrig.rig.simulator.lf_arm import lf_light
 from lfrig.rig.simulator.model import SENSOR_FROM_SRGB, Arm, RigModel
-from lfrig.rig.simulator.optics import hr_light, lf_light
 from lfrig.sr.scenes.shapes import Scene
 
-BLACK, WHITE = 512, 13036
+BLACK, WHITE = 512, 13036  # as its files declare them
+CLIP = 16376  # where it really clips at ISO 100
 ELECTRONS_PER_COUNT, READ_NOISE_COUNTS = 1.9, 2.5  # at ISO 100
-FULL_SCALE_S = 0.3  # a perfect white just saturates the lf arm in this time, at ISO 100
+FULL_SCALE_S = 0.3  # a perfect white just reaches WHITE in the lf arm in this time, at ISO 100
 USUAL_SHUTTER_S = {"lf": 1 / 4, "hr": 1 / 2}
 XYZ_TO_SRGB = np.array([[3.2406, -1.5372, -0.4986], [-0.9689, 1.8758, 0.0415], [0.0557, -0.2040, 1.0570]])
 
@@ -42,9 +44,12 @@ def shoot(
 
     sigma = np.sqrt(np.maximum(counts, 0) * np.float32(gain / ELECTRONS_PER_COUNT) + READ_NOISE_COUNTS**2 * gain)
     sigma *= np.float32(rig.noise)
-    counts += sigma * np.random.default_rng([seed, name == "lf", 3]).standard_normal(counts.shape, np.float32)
-    mosaic = np.clip(counts + (BLACK + 0.5), 0, WHITE).astype(np.uint16)
-    return to_dng(mosaic, arm.pattern, shutter_s, iso, taken or datetime.now())
+    chance = np.random.default_rng([seed, name == "lf", 3])
+    counts += sigma * chance.standard_normal(counts.shape, np.float32)
+    mosaic = np.clip(counts + (BLACK + 0.5), 0, CLIP).astype(np.uint16)
+    # The body measures its black level for each shot, and rounds it either way.
+    declared_black = BLACK - int(chance.integers(2))
+    return to_dng(mosaic, arm.pattern, shutter_s, iso, taken or datetime.now(), declared_black)
 
 
 def _shading(arm: Arm, rng: np.random.Generator) -> Array:
@@ -59,7 +64,7 @@ def _shading(arm: Arm, rng: np.random.Generator) -> Array:
     return np.asarray(cv2.resize(shading.astype(np.float32), (width, height)))
 
 
-def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datetime) -> bytes:
+def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datetime, black: int = BLACK) -> bytes:
     def rationals(values: Array) -> list[int]:
         return [n for value in values.ravel() for n in (round(value * 10000), 10000)]
 
@@ -74,7 +79,7 @@ def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datet
         (37521, "s", 0, f"{taken.microsecond // 10000:02}"),
         (50706, "B", 4, (1, 4, 0, 0)),  # DNGVersion
         (50708, "s", 0, "Simulated 90D"),
-        (50714, "H", 1, BLACK),
+        (50714, "H", 1, black),
         (50717, "H", 1, WHITE),
         (50721, "2i", 9, rationals(SENSOR_FROM_SRGB @ XYZ_TO_SRGB)),  # ColorMatrix1
         (50728, "2I", 3, rationals(SENSOR_FROM_SRGB.sum(1))),  # AsShotNeutral
@@ -82,6 +87,14 @@ def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datet
     ]
     file = io.BytesIO()
     tifffile.imwrite(
-        file, mosaic, photometric="cfa", subfiletype=0, metadata=None, extratags=[(*t, True) for t in tags]
+        file,
+        mosaic,
+        photometric="cfa",
+        subfiletype=0,
+        metadata=None,
+        extratags=[(*tag, True) for tag in tags],
+        compression="jpeg",
+        compressionargs={"lossless": True, "bitspersample": 16},
+        tile=(256, 256),
     )
     return file.getvalue()

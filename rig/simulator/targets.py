@@ -9,6 +9,7 @@ from lfrig.sr.scenes.shapes import Scene, card, turn
 from lfrig.sr.scenes.tabletop import tabletop
 
 SQUARES, SQUARE_MM = (8, 5), 12.0
+NEAREST_MM, FARTHEST_MM = 500.0, 100_000.0
 
 
 def staged(kind: str, seed: int) -> Scene:
@@ -24,8 +25,16 @@ def staged(kind: str, seed: int) -> Scene:
     if kind == "page":  # tilted through the focus, to align on
         return Scene((card(poster(rng, 300, 200), (300, 200), np.array([0, 0, FOCUS_MM]), turn(10, 48, 3)),))
     if kind == "scene":
-        return tabletop(seed, FOCUS_MM)
+        return tabletop(seed, FOCUS_MM, _zooms(seed, rng))
     return Scene((), background={"white": 0.9, "dark": 0.0}[kind])
+
+
+def _zooms(seed: int, rng: np.random.Generator) -> list[float]:
+    """Of four scenes, two stand at the focus, one has its rows far apart, and one stands at another distance."""
+    # Disparity goes with the inverse of the distance, so that is what is drawn evenly.
+    distances_mm = 1 / rng.uniform(1 / FARTHEST_MM, 1 / NEAREST_MM, 4)
+    layouts = [[FOCUS_MM] * 4, [FOCUS_MM] * 4, sorted(distances_mm), [distances_mm[0]] * 4]
+    return [distance_mm / FOCUS_MM for distance_mm in layouts[seed % len(layouts)]]
 
 
 def board(

@@ -57,7 +57,8 @@ class Renderer:
         # Textures are reduced to the spacing of the rays, so that they do not alias.
         textures = []
         for shape in shapes:
-            x, y, z = shape.size_mm * scale / lens.pixel_mm * 1.2
+            ray_mm = lens.pixel_mm / scale * shape.centre_mm[2] / lens.focus_mm
+            x, y, z = shape.size_mm / ray_mm * 1.2
             for texture, rays in zip(
                 shape.textures, [(z, y), (x, z), (x * (np.pi if shape.form else 1), y)], strict=True
             ):
@@ -69,16 +70,20 @@ class Renderer:
         self._atlas = (texels, np.array(places, int).reshape(-1, 3, 3))
 
     def render(self, steps: Array) -> tuple[Array, Array]:
-        """Radiance (sH, sW, 3), averaged over the views at `steps` (N, 2), and the last one's depth in mm."""
+        """Radiance (sH, sW, 3), averaged over the views at `steps` (N, 2), and the last one's depth in mm.
+
+        With `steps` (T, T, N, 2), each ray of a tile of T x T averages its own views.
+        """
         lens, scale = self.lens, self.scale
         image = np.zeros((lens.height * scale, lens.width * scale, 3), np.float32)
         depth = np.empty(image.shape[:2], np.float32)
-        seen = (lens.project(self._corners[:, :, None], steps) + 0.5) * scale
+        steps = np.array(steps, float, ndmin=4)
+        seen = (lens.project(self._corners[:, :, None], steps.reshape(-1, 2)) + 0.5) * scale
         bounds = np.c_[seen.min((1, 2)) - 1, seen.max((1, 2)) + 1]
-        camera = (lens.pixel_mm / scale, float(lens.focus_mm), np.asarray(steps, float) * lens.step_mm)
+        camera = (lens.pixel_mm / scale, float(lens.focus_mm), steps * lens.step_mm)
         light = (float(self.scene.background), np.array(self.scene.lamp, float))
         in_bands(_cast, len(image), TILE, camera, self._shapes, bounds, self._atlas, light, image, depth)
-        return image / np.float32(len(steps)), depth
+        return image / np.float32(steps.shape[2]), depth
 
 
 @inlined
@@ -126,8 +131,9 @@ def _cast(
         candidates = np.nonzero(near)[0]
         for row in range(start, stop):
             for column in range(left, min(left + TILE, width)):
-                for n in range(len(pupils)):
-                    px, py = pupils[n, 0], pupils[n, 1]
+                tile_row, tile_column = row % len(pupils), column % len(pupils)
+                for n in range(pupils.shape[2]):
+                    px, py = pupils[tile_row, tile_column, n, 0], pupils[tile_row, tile_column, n, 1]
                     rx = ((column + 0.5 - width / 2) * ray_mm - px) / focus_mm
                     ry = ((row + 0.5 - height / 2) * ray_mm - py) / focus_mm
                     nearest, shape, face, x, y, z = FAR, -1, 0, 0.0, 0.0, 0.0

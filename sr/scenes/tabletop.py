@@ -1,5 +1,6 @@
 """Table-top scenes: books, cans, blocks, balls and pencils in front of a poster."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -13,20 +14,27 @@ TABLE_MM = (260.0, 330.0)
 LOOK_DOWN_DEG = 20.0
 
 
-def tabletop(seed: int, focus_mm: float = 800.0) -> Scene:
-    """A scene that fills a 16 x 11 cm field, from about 8 cm before the focal plane to 9 cm behind it."""
+def tabletop(seed: int, focus_mm: float = 800.0, zooms: Sequence[float] = (1, 1, 1, 1)) -> Scene:
+    """A scene that fills a 16 x 11 cm field, from about 8 cm before the focal plane to 9 cm behind it.
+
+    `zooms` enlarge its front, middle and back rows and its backdrop about the pupil. The central view stays the
+    same, and each part lies that many times as far away.
+    """
     rng = np.random.default_rng(seed)
     # Things are laid out on a table whose top is y = 0, in three rows from back to front.
     things: list[Shape] = []
-    for z, count, makers in [
-        (52, 3, [_standing_book, _standing_book, _can]),
-        (-8, 3, [_book_pile, _can, _block_tower]),
-        (-62, 4, [_block, _block, _ball, _pencil]),
+    zoom_of: list[float] = []
+    front, middle, back, backdrop = zooms
+    for z, count, makers, zoom in [
+        (52, 3, [_standing_book, _standing_book, _can], back),
+        (-8, 3, [_book_pile, _can, _block_tower], middle),
+        (-62, 4, [_block, _block, _ball, _pencil], front),
     ]:
         for x, which in zip(np.linspace(-1, 1, count) * 54, rng.permutation(count), strict=True):
             place = np.array([x + rng.uniform(-7, 7), 0, z + rng.uniform(-6, 6)])
             yaw = turn(y_deg=rng.uniform(-30, 30))
             things += [_moved(shape, yaw, place) for shape in makers[which](rng)]
+        zoom_of += [zoom] * (len(things) - len(zoom_of))
 
     lamp = np.array([rng.choice([-1, 1]) * rng.uniform(0.3, 0.6), -0.75, -0.6])
     lamp /= np.linalg.norm(lamp)
@@ -38,6 +46,7 @@ def tabletop(seed: int, focus_mm: float = 800.0) -> Scene:
 
     tilt = turn(x_deg=LOOK_DOWN_DEG)
     shapes = [_moved(shape, tilt, np.array([0, 24, focus_mm + 8])) for shape in [*things, table, wall]]
+    shapes = [_zoomed(shape, zoom) for shape, zoom in zip(shapes, [*zoom_of, backdrop, backdrop], strict=True)]
     x, y, z = tilt @ lamp * 0.6
     return Scene(tuple(shapes), lamp=(x, y, z))
 
@@ -46,6 +55,10 @@ def _moved(shape: Shape, rotation: Array, shift_mm: Array) -> Shape:
     return replace(
         shape, centre_mm=rotation @ shape.centre_mm + shift_mm, world_from_shape=rotation @ shape.world_from_shape
     )
+
+
+def _zoomed(shape: Shape, zoom: float) -> Shape:
+    return replace(shape, centre_mm=shape.centre_mm * zoom, size_mm=shape.size_mm * zoom)
 
 
 def _standing(

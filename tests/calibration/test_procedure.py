@@ -6,15 +6,15 @@ import pytest
 
 from lfrig.calibration.board import Board, find_board, find_board_in_views
 from lfrig.calibration.bundle import adjust
-from lfrig.calibration.drift import arms_drift, focus_drift, micro_image_drift
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
 from lfrig.calibration.quality import shake_px
-from lfrig.calibration.sighting import Sighting, green_views
+from lfrig.calibration.registration.shot import focus_drift
 from lfrig.decode.frame import Frame
 from lfrig.decode.images import read_image
 from lfrig.rig.simulator.targets import board
 from support import (
     alignment_error_px,
+    calibrated_shot,
     calibration_inputs,
     centre_error_px,
     field_points,
@@ -39,7 +39,9 @@ def test_the_papers_rig_is_recovered(calibrated):
     assert calibration.alignment.hr_aperture_steps > 0.7 * calibration.lf.pupil_steps
     for name, truth in {"focal_px": 800 / rig.lens.pixel_mm, "focus_mm": 800, "baseline_mm": rig.lens.step_mm}.items():
         estimate = calibration.intrinsics.parameters[name]
-        assert abs(estimate.value - truth) < 4 * estimate.sigma < 0.03 * truth
+        assert abs(estimate.value - truth) < min(3 * estimate.sigma, 0.015 * truth)
+        # Real waves lose 2% more parallax than the simulator's, and the baseline's sigma has to allow for that.
+        assert estimate.sigma < (0.04 if name == "baseline_mm" else 0.0075) * truth
 
 
 def test_a_hexagonal_mirrored_turned_rig_with_an_off_centre_stop_is_recovered():
@@ -81,9 +83,8 @@ def test_poor_and_mispaired_board_shots_are_left_out_by_name(calibrated):
 @pytest.mark.parametrize(("squares", "corners"), [((8, 5), 28), ((9, 6), 40)])
 def test_five_by_eight_may_count_squares_or_corners(calibrated, squares, corners):
     rig, _, outcome = calibrated
-    camera = outcome.calibration.lf
-    green = green_views(source(rig, "board", scene=board((0, 0, 850), (10, 15, 3), squares)).read("lf"), camera)
-    assert len(find_board_in_views("", green, camera, Board()).corners) == corners
+    shot = calibrated_shot(source(rig, "board", scene=board((0, 0, 850), (10, 15, 3), squares)), outcome.calibration)
+    assert len(find_board_in_views(shot.sighting("", None), Board()).corners) == corners
 
 
 def test_opencvs_real_boards_give_the_published_focal_length():
@@ -94,33 +95,12 @@ def test_opencvs_real_boards_give_the_published_focal_length():
     )
 
 
-@pytest.mark.parametrize("part", [None, "lattice", "arms", "aperture"])
-def test_a_scene_shows_which_part_moved(calibrated, part):
-    rig, _, outcome = calibrated
-    moved = {
-        None: rig,
-        "lattice": rig.with_arm("lf", shift_px=np.add(rig.lf.shift_px, (0.18, -0.24))),
-        "arms": rig.with_arm("hr", shift_px=np.add(rig.hr.shift_px, (3, 4))),
-        "aperture": replace(rig, pupil_fill=0.9),
-    }[part]
-    shot, calibration = source(moved, "scene", 55), outcome.calibration
-    sighting = Sighting.of(
-        "", green_views(shot.read("lf"), calibration.lf), calibration.lf, shot.read("hr"), calibration.hr.response
-    )
-    drift = replace(
-        micro_image_drift(shot.read("lf"), calibration.lf), arms_px=arms_drift(sighting, calibration.alignment)
-    )
-    assert list(drift.moved) == [part] * bool(part)
-
-
 @pytest.mark.parametrize("focus_mm", [800, 830])
 def test_a_board_shows_a_turned_focus_ring(calibrated, focus_mm):
     rig, _, outcome = calibrated
-    camera = outcome.calibration.lf
-    found = find_board_in_views(
-        "", green_views(source(replace(rig, focus_mm=focus_mm), "board", 40).read("lf"), camera), camera, Board()
-    )
-    assert focus_drift(found, outcome.calibration.intrinsics) == pytest.approx(1 - 800 / focus_mm, abs=0.008)
+    shot = calibrated_shot(source(replace(rig, focus_mm=focus_mm), "board", 40), outcome.calibration)
+    found = find_board_in_views(shot.sighting("", None), Board())
+    assert focus_drift(found, outcome.calibration.intrinsics).value == pytest.approx(1 - 800 / focus_mm, abs=0.008)
 
 
 def test_shake_is_told_from_defocus(calibrated):

@@ -86,6 +86,11 @@ function showTab() {
   for (const section of document.querySelectorAll("section")) section.classList.toggle("open", section.dataset.tab === tab());
   for (const link of document.querySelectorAll("nav a")) link.classList.toggle("open", link.hash === `#${tab()}`);
   byId("gallery").replaceChildren(...(tab() === "review" ? stored.shots.toReversed().map(galleryCard) : []));
+  showDrift();
+}
+
+function showDrift() {
+  if (tab() === "review" && byId("drift").open) byId("drift").lastChild.src = url("/drift", { n: live.revision });
 }
 
 function showStored() {
@@ -203,5 +208,6 @@ byId("retake").onclick = retake;
 byId("reject").onclick = () => reject(lastScene());
 byId("align-toggle").onclick = () => post("/align", { on: !live.aligning });
 byId("run-calibration").onclick = () => post("/calibrate");
+byId("drift").ontoggle = showDrift;
 byId("build").onclick = () => post("/build");
 poll();

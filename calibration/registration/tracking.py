@@ -1,16 +1,21 @@
-"""Match feature points between the central view and the hr arm's picture."""
+"""Match feature points between a picture made from the views and the hr arm's."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import cv2
 import numpy as np
 
 from lfrig.calibration.sighting import Sighting, to_bytes
 from lfrig.decode.arrays import Array
+from lfrig.decode.disparity import DERIVATIVE
+from lfrig.decode.geometry import apply_affine
 
-MOST_FEATURES = 500
+MOST_FEATURES, LEAST_POINTS = 500, 12
 REACH_PX = 4
+SMOOTHING_PX = 0.7
+WORST_MISFIT = 0.1  # of a window's variance
+LEAST_MISFIT = 1e-4  # no window is trusted as if it fitted better than this
 LEAST_SIFT_MATCHES = 10
 
 
@@ -19,10 +24,21 @@ class Tracks:
     points: Array
     """(N, 2) in the view."""
     shifts: Array
-    """(N, 2): where the hr picture shows each, less where the present alignment expects it, in view pixels."""
-    disparity: Array
+    """(N, 2): where the hr picture shows each, less where it was expected, in view pixels."""
+    information: Array
+    """(N, 2, 2): the inverse of each shift's covariance."""
     blur: Array
-    """(N,): the variance of the hr picture's blur, less the view's, in square view pixels."""
+    """(N,): the variance of the hr picture's blur, less the expected picture's, in square view pixels."""
+    blur_information: Array
+    tried: int
+
+    def values_of(self, image: Array) -> Array:
+        x, y = self.points.astype(int).T
+        return np.asarray(image[y, x])
+
+    def after(self, matrix: Array) -> Self:
+        """With the shifts of a picture that was resampled through `matrix` counted from before that."""
+        return replace(self, shifts=apply_affine(matrix, self.points + self.shifts) - self.points)
 
 
 def guess_affine(sighting: Sighting) -> Array | None:
@@ -62,13 +78,12 @@ def guess_affine(sighting: Sighting) -> Array | None:
     return best
 
 
-def track_coarse(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> tuple[Array, Array]:
+def track_coarse(view: Array, seen: Array) -> tuple[Array, Array]:
     """Points (N, 2) in the view and their shifts, by pyramidal Lucas-Kanade: good for several pixels."""
-    seen = sighting.seen_by_hr(hr_from_view)
-    points = _features(sighting.view, np.isfinite(seen + sighting.view))
+    points = _features(view, np.isfinite(seen + view))
     if not len(points):
         return points, points
-    first, second = (to_bytes(np.where(np.isnan(seen), np.nan, image)) for image in (sighting.view, seen))
+    first, second = (to_bytes(np.where(np.isnan(seen), np.nan, image)) for image in (view, seen))
     levels = int(np.log2(max(min(seen.shape) / 28, 1)))
     moved, found, _ = cv2.calcOpticalFlowPyrLK(
         first, second, points.astype(np.float32), None, winSize=(11, 11), maxLevel=levels
@@ -77,15 +92,15 @@ def track_coarse(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> 
     return points[found], (moved.reshape(-1, 2) - points)[found]
 
 
-def track_fine(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> Tracks:
+def track_fine(view: Array, seen: Array) -> Tracks:
     """One linear step, for shifts under about half a pixel.
 
     Each window is free to differ in gain, offset and blur as well as place, so that defocus is not read
     as a shift.
     """
-    seen = sighting.seen_by_hr(hr_from_view)
-    view, seen = (cv2.GaussianBlur(image, (5, 5), 0.8) for image in (sighting.view, seen))
-    points = _features(view, np.isfinite(view + seen + sighting.disparity))
+    view, seen = (cv2.GaussianBlur(image, (5, 5), SMOOTHING_PX) for image in (view, seen))
+    sound = np.isfinite(view + seen)
+    points = _features(view, sound)
     x, y = points.astype(int).T
     offsets = np.arange(-REACH_PX, REACH_PX + 1)
     taper = np.outer(*[np.hanning(2 * REACH_PX + 3)[1:-1]] * 2).ravel() ** 0.5
@@ -95,22 +110,32 @@ def track_fine(sighting: Sighting, hr_from_view: Callable[[Array], Array]) -> Tr
         return np.asarray(around.reshape(len(x), taper.size) * taper, float)
 
     # Slopes come from the mean of the two, which makes the step exact to second order.
-    sound = np.isfinite(view + seen)
-    mean = np.nan_to_num(view + seen * (view[sound].sum() / max(seen[sound].sum(), 1e-9))) / 2
-    slope = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
-    terms = [view, -cv2.filter2D(mean, -1, slope), -cv2.filter2D(mean, -1, slope.T), cv2.Laplacian(mean, -1) / 2]
-    design = np.stack([*map(windows, terms), windows(np.ones_like(view))], -1)
-    target = windows(seen)
-    solution = (np.linalg.pinv(design) @ target[..., None])[..., 0]
-    left = ((target - (design @ solution[..., None])[..., 0]) ** 2).sum(1)
-    contrast = ((target - np.outer(target @ taper / (taper @ taper), taper)) ** 2).sum(1)
-    good = (solution[:, 0] > 0) & (left < 0.1 * contrast)
-    relative = solution[good, 1:4] / solution[good, :1]
-    return Tracks(points[good], relative[:, :2], sighting.disparity[y, x][good], relative[:, 2])
+    seen = seen * (view[sound].sum() / max(seen[sound].sum(), 1e-9))
+    mean = np.nan_to_num(view + seen) / 2
+    per_x, per_y = (-cv2.filter2D(mean, -1, taps) for taps in (DERIVATIVE, DERIVATIVE.T))
+    per_blur = cv2.Laplacian(mean, -1) / 2
+    design = np.stack([windows(term) for term in (per_x, per_y, per_blur, mean, np.ones_like(mean))], -1)
+    target = windows(seen - view)
+    normal = design.swapaxes(1, 2) @ design
+    inverse = np.linalg.inv(normal + 1e-12 * np.eye(normal.shape[-1]))
+    solution = (inverse @ (design.swapaxes(1, 2) @ target[..., None]))[..., 0]
+
+    misfit = ((target - (design @ solution[..., None])[..., 0]) ** 2).sum(1)
+    pictures = windows(mean)
+    contrast = ((pictures - np.outer(pictures @ taper / (taper @ taper), taper)) ** 2).sum(1)
+    gain_change = solution[:, 3]
+    good = (np.abs(gain_change) < 1) & (misfit < WORST_MISFIT * contrast)
+    # Smoothing leaves about one independent sample in every 4 pi sigma^2 pixels.
+    independent = (taper @ taper) / (4 * np.pi * SMOOTHING_PX**2)
+    covariance = (inverse * ((misfit + LEAST_MISFIT * contrast) / independent)[:, None, None])[good]
+    shifts, blur = solution[good, :2], solution[good, 2]
+    return Tracks(
+        points[good], shifts, np.linalg.inv(covariance[:, :2, :2]), blur, 1 / covariance[:, 2, 2], len(points)
+    )
 
 
 def _features(view: Array, sound: Array) -> Array:
-    side = 2 * REACH_PX + 3
+    side = 2 * REACH_PX + DERIVATIVE.size - 2
     mask = cv2.erode(sound.astype(np.uint8), np.ones((side, side), np.uint8), borderValue=0)
     spacing = max(3, np.sqrt(view.size / MOST_FEATURES) * 0.6)
     points = cv2.goodFeaturesToTrack(

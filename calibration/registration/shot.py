@@ -1,0 +1,79 @@
+"""Register one shot to its calibration: the lattice first, and then the arms on the views that it gives."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from lfrig.calibration.board import BoardView
+from lfrig.calibration.bundle import locate, points_in_space
+from lfrig.calibration.registration.arms import hr_blur_change, match_arms
+from lfrig.calibration.registration.drift import Drift, Reading
+from lfrig.calibration.registration.micro_images import micro_image_drift
+from lfrig.calibration.sighting import Sighting
+from lfrig.decode.calibration import Calibration, Intrinsics
+from lfrig.decode.camera_model import depth_mm
+from lfrig.decode.disparity import DenseViews
+from lfrig.decode.errors import about
+from lfrig.decode.frame import Frame
+from lfrig.decode.lenslet import decode_views
+from lfrig.decode.move import Move
+from lfrig.decode.synthetic_aperture import PupilMoments
+
+
+class CalibratedShot:
+    """A shot's frames under one calibration. Measuring its drift and building its pair share the work kept here."""
+
+    def __init__(self, lf: Frame, hr: Frame, calibration: Calibration) -> None:
+        self.lf, self._hr, self.calibration = lf, hr, calibration
+        self._views: DenseViews | None = None
+
+    @cached_property
+    def hr(self) -> Frame:
+        with about("the hr frame"):
+            return self.calibration.hr.response.signal(self._hr)
+
+    def views(self, lattice: Move | None) -> DenseViews:
+        camera = self.calibration.lf
+        correction = lattice.correction() if lattice else Move(self.lf.size)
+        if self._views is None or self._views.lattice != correction:
+            with about("the lf frame"):
+                lf = decode_views(self.lf, camera, move=correction)
+            self._views = DenseViews(lf, PupilMoments.of(lf, camera.green_from_output), correction)
+        return self._views
+
+    def sighting(self, name: str, lattice: Move | None) -> Sighting:
+        return Sighting.of(name, self.views(lattice), self.calibration.lf, self.hr, self.calibration.hr.response)
+
+    def lattice_drift(self) -> Drift:
+        with about("the lf frame"):
+            return micro_image_drift(self.lf, self.calibration.lf)
+
+    def drift(self) -> Drift:
+        """All that a picture can show. The arms are left out if the lattice is lost."""
+        drift, alignment = self.lattice_drift(), self.calibration.alignment
+        if alignment is None or drift.lost:
+            return drift
+        sighting, footprint = self.sighting("", drift.lattice), self.calibration.hr_footprint
+        match = match_arms(sighting, sighting.through(alignment.hr_stop), footprint)
+        if match is None:
+            return drift
+        overlap = footprint.after(match.move).share_on(self.hr.size)
+        # A calibration with no optics does not know how sharp the hr arm was.
+        blur = hr_blur_change(match.tracks, sighting.disparity, alignment) if self.calibration.lf.optics else None
+        return replace(drift, arms=match.move, overlap=overlap, hr_blur=blur)
+
+
+def in_green(calibration: Calibration) -> Calibration:
+    """One whose views are the camera's own green alone, which is all that geometry needs."""
+    channels = len(set(calibration.lf.response.pattern))
+    return replace(calibration, lf=replace(calibration.lf, colour=np.eye(channels)[[channels // 2]]))
+
+
+def focus_drift(board: BoardView, intrinsics: Intrinsics) -> Reading:
+    """A board's size gives its distance, and so does its disparity; a turned focus ring parts the two."""
+    assert board.disparity is not None
+    model = intrinsics.values
+    by_size = points_in_space(board, locate(board, model)[0])[:, 2]
+    by_disparity = depth_mm(model, board.disparity.mean(1))
+    return Reading(float(np.nanmedian(1 / by_disparity - 1 / by_size) * model["focus_mm"]))
