@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import cv2
 import numpy as np
+from scipy.optimize import least_squares
 from scipy.stats import theilslopes
 
 from lfrig.calibration.field import lit_grid
 from lfrig.calibration.lattice import find_lattice
-from lfrig.calibration.micro_image import fit_micro_image
+from lfrig.calibration.micro_image import changed_harmonics, fit_micro_image
 from lfrig.calibration.registration.tracking import guess_affine, track_coarse, track_fine
 from lfrig.calibration.sighting import Sighting
 from lfrig.calibration.smooth_fit import fit_smooth
@@ -23,9 +23,12 @@ from lfrig.decode.harmonics import Tiles
 from lfrig.decode.hr import HrFootprint
 from lfrig.decode.lenslet import DIMMEST_VIEW, LensletCamera, decode_views
 from lfrig.decode.lightfield import view_steps
+from lfrig.decode.microlens import MicroImage, gaussian_transfer
 from lfrig.decode.move import Move
 from lfrig.decode.synthetic_aperture import PupilMoments, Stop
 
+FINE_CYCLES_PER_PITCH = 2.0
+REGIONS = 8  # each reading of the focus is from this share of the field
 LEAST_FEATURES = 30
 LEAST_DISPARITY_SPREAD = 0.005
 
@@ -46,8 +49,10 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
     except RigError:
         return Aim()
     tiles = Tiles.on(lattice.sensor_from_index, lattice.lit, lf)
-    micro_image = fit_micro_image(np.median(tiles.measure(lf).values.real, 0)[None], tiles).micro_image
-    values = _array(lf, lattice) | {"fill": 2 * micro_image.pupil_radius_px / lattice.pitch_px}
+    harmonics = tiles.measure(lf).values.real
+    micro_image = fit_micro_image(np.median(harmonics, 0)[None], tiles).micro_image
+    values = _array_pose(lattice) | _relay_focus(tiles, harmonics, micro_image)
+    values["fill"] = 2 * micro_image.pupil_radius_px / lattice.pitch_px
 
     green = np.eye(lf.channels.max() + 1)[[lf.channels.max() // 2]]
     camera = LensletCamera(_even(lf, lf.planes.shape), lattice, grid, green, micro_image)
@@ -98,32 +103,33 @@ def _even(frame: Frame, shape: tuple[int, ...]) -> Response:
     return Response(frame.pattern, frame.size, np.ones(shape, np.float32))
 
 
-def _array(lf: Frame, lattice: Lattice) -> dict[str, float]:
-    centres, pitch = lattice.centres, lattice.pitch_px
-    offsets = view_steps(25) * pitch / 24
-    distance = np.linalg.norm(offsets, axis=-1) / pitch
-    low, high = centres.min(0), centres.max(0)
-    sharpness = []
-    for share in [(0.5, 0.5), (0.1, 0.1), (0.9, 0.1), (0.1, 0.9), (0.9, 0.9)]:
-        nearest = np.argsort(np.linalg.norm(centres - low - (high - low) * share, axis=1))[:100]
-        mean = lf.sample(centres[nearest, None] + offsets.reshape(-1, 2)).mean(0).reshape(distance.shape)
-        mean /= max(mean[distance < 0.2].mean(), 1e-6)
-        # The steepest fall of a micro-image's edge, across one pitch.
-        sharpness.append(np.quantile(np.hypot(*np.gradient(cv2.GaussianBlur(mean, (3, 3), 0))), 0.97) * 24)
+def _relay_focus(tiles: Tiles, harmonics: Array, micro_image: MicroImage) -> dict[str, float]:
+    """The contrast, in percent, that is left of a fine wave, in the middle of the field and in its worst corner."""
+    low, high = tiles.centres_px.min(0), tiles.centres_px.max(0)
+    fine_wave = np.array([FINE_CYCLES_PER_PITCH / tiles.pitch_px, 0])
+    passed = micro_image.transfer(fine_wave, tiles.basis_px)
 
+    def contrast(share: tuple[float, float]) -> float:
+        distance = np.linalg.norm(tiles.centres_px - low - (high - low) * share, axis=1)
+        nearest = np.argsort(distance)[: len(distance) // REGIONS + 1]
+        measured = np.median(harmonics[nearest], 0)
+        blur_px2 = least_squares(lambda blur: changed_harmonics(micro_image, tiles, 0, blur[0]) - measured, 0).x[0]
+        return float(100 * passed * gaussian_transfer(blur_px2, fine_wave))
+
+    corners = [(0.1, 0.1), (0.9, 0.1), (0.1, 0.9), (0.9, 0.9)]
+    return {"focus_centre": contrast((0.5, 0.5)), "focus_corners": min(map(contrast, corners))}
+
+
+def _array_pose(lattice: Lattice) -> dict[str, float]:
+    centres, pitch = lattice.centres, lattice.pitch_px
+    low, high = centres.min(0), centres.max(0)
     # An array that leans is magnified more on its nearer side.
     index = lattice.lit[:: len(lattice.lit) // 400 + 1]
     at = lattice.sensor_from_index(index)
     steps = np.stack([lattice.sensor_from_index(index + step) - at for step in np.eye(2)], -1)
     scale = np.sqrt(np.abs(np.linalg.det(steps))) / pitch
     _, tilt_x, tilt_y = np.linalg.lstsq(np.c_[np.ones(len(at)), (at - low) / (high - low)], 100 * scale)[0]
-    return {
-        "focus_centre": float(sharpness[0]),
-        "focus_corners": float(min(sharpness[1:])),
-        "rotation": lattice.rotation_deg,
-        "tilt_x": float(tilt_x),
-        "tilt_y": float(tilt_y),
-    }
+    return {"rotation": lattice.rotation_deg, "tilt_x": float(tilt_x), "tilt_y": float(tilt_y)}
 
 
 def _focal_planes_apart(sighting: Sighting, hr_from_view: Array) -> float | None:

@@ -1,6 +1,6 @@
 """Fit the pupil's size, the microlenses' diffraction and the relay's blur to a white frame's harmonics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
@@ -10,7 +10,7 @@ from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
 from lfrig.decode.frame import Frame
 from lfrig.decode.harmonics import Tiles
-from lfrig.decode.microlens import MicroImage
+from lfrig.decode.microlens import MicroImage, gaussian_transfer
 
 CENTRAL_SHARE = 0.2  # of the field; farther out the lens barrel may cut the pupil
 WIDEST_FILL = 1.14  # the pupil's width in pitches; half a stop too wide is 1.19
@@ -36,6 +36,12 @@ def measure_micro_image(white: Frame, tiles: Tiles) -> MicroImage:
     central = tiles.central(CENTRAL_SHARE)
     channels = [tiles.measure(white, channel).values[central] for channel in np.unique(white.channels)]
     return fit_micro_image(np.median(np.real(channels), 1), tiles).micro_image
+
+
+def changed_harmonics(micro_image: MicroImage, tiles: Tiles, growth: float = 0.0, blur_px2: float = 0.0) -> Array:
+    """(H,): the harmonics once the pupil is wider by the share `growth`, and the blur has gained that variance."""
+    wider = replace(micro_image, pupil_radius_px=micro_image.pupil_radius_px * (1 + growth))
+    return np.asarray(wider.harmonics(tiles.mean_waves, tiles.basis_px) * gaussian_transfer(blur_px2, tiles.mean_waves))
 
 
 def require_no_overlap(micro_image: MicroImage, pitch_px: float) -> None:

@@ -16,6 +16,7 @@ FAINTEST_PEAK = 0.001
 STRONGEST_OVERLAPPED = 0.14  # no wave is stronger once the pupil is wide enough to cancel the fundamentals
 LEAST_NEW_POWER = 0.03
 ORDER_TOLERANCE = 0.06
+ALIKE_LENGTHS, COSINE_TOLERANCE = 1.1, 0.09
 # Pairs of harmonics that lie as the two fundamentals do, but farther out.
 SQUARE_RINGS = np.array([[(1, 0), (0, 1)], [(1, 1), (-1, 1)], [(2, 0), (0, 2)], [(2, 1), (-1, 2)], [(1, 2), (-2, 1)]])
 HEXAGONAL_RINGS = np.array(
@@ -101,13 +102,16 @@ def _peaks(window: Array, widest_px: float) -> tuple[Array, Array]:
 
 
 def _plainest_lattice(waves: Array) -> Array | None:
-    """The basis whose fundamentals are the longest wave and one like it, 90 or 60 degrees away."""
+    """The basis whose fundamentals are the longest two waves that are alike, and 90 or 60 degrees apart.
+
+    A scene's own patterns give longer waves, but seldom such a pair.
+    """
     waves = waves[np.argsort(np.linalg.norm(waves, axis=1))]
-    for other in waves[1:]:
-        cosine = abs(waves[0] @ other) / np.linalg.norm(waves[0]) / np.linalg.norm(other)
-        if np.linalg.norm(other) < 1.1 * np.linalg.norm(waves[0]) and min(cosine, abs(cosine - 0.5)) < 0.09:
-            return _upright(np.linalg.inv([waves[0], other]))
-    return None
+    lengths = np.linalg.norm(waves, axis=1)
+    cosines = np.abs(waves @ waves.T) / np.outer(lengths, lengths)
+    alike = np.triu(lengths < ALIKE_LENGTHS * lengths[:, None], 1)
+    pairs = np.argwhere(alike & (np.minimum(cosines, np.abs(cosines - 0.5)) < COSINE_TOLERANCE))
+    return _upright(np.linalg.inv(waves[pairs[0]])) if len(pairs) else None
 
 
 def _brightest_window(grey: Array) -> Array:

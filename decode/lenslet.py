@@ -24,7 +24,7 @@ from lfrig.decode.moved_white import MovableWhite
 
 DIMMEST_SAMPLE = 0.04  # of the white frame's centres; under it a sample is all noise and stray light
 DIMMEST_VIEW = 0.4  # of the central view; the pupil's blurred edge lies near one half
-POOREST_VIEW = 0.75  # of the central view's quality
+POOREST_VIEW = 0.8  # of the central view's quality; past it the ghosts pull a view back toward the centre
 INTERPOLATION_VARIANCE_SAMPLES2 = 1 / 6  # the blur of bilinear weights
 
 

@@ -40,7 +40,7 @@ class MicroImage:
 
     def transfer(self, waves: Array, basis_px: Array) -> Array:
         """(...): the share of each wave's contrast that reaches the sensor in green, on that lattice (2, 2)."""
-        relay = np.exp(-2 * np.pi**2 * self.blur_px**2 * (waves**2).sum(-1))
+        relay = gaussian_transfer(self.blur_px**2, waves)
         return np.asarray(relay * _aperture_overlap(self.green_first_zero_px * waves, basis_px))
 
     def harmonics(self, waves: Array, basis_px: Array) -> Array:
@@ -54,6 +54,11 @@ def disc_transform(radius: float, waves: Array) -> Array:
 
     phase = np.maximum(2 * np.pi * radius * np.hypot(waves[..., 0], waves[..., 1]), 1e-9)
     return np.asarray(2 * j1(phase) / phase)
+
+
+def gaussian_transfer(variance: float, waves: Array) -> Array:
+    """(...): the share of each wave's (..., 2) contrast that a Gaussian blur leaves."""
+    return np.asarray(np.exp(-2 * np.pi**2 * variance * (waves**2).sum(-1)))
 
 
 def is_hexagonal(basis: Array) -> bool:

@@ -14,7 +14,7 @@ from numpy.polynomial.legendre import legvander2d
 
 from lfrig.decode.arrays import Array
 from lfrig.decode.lightfield import INVALID, LightField, view_steps
-from lfrig.decode.microlens import ViewOptics, disc_transform
+from lfrig.decode.microlens import ViewOptics, disc_transform, gaussian_transfer
 
 DEGREE = 5  # of the polynomials over the pupil; diffraction leaves the views no finer structure
 REACH_PX = 2
@@ -43,9 +43,9 @@ class Stop:
     def transfer(self, spatial: Array, angular: Array) -> Array:
         """(Q,): what it shows of light fields that are waves, per view pixel (Q, 2) and per view step (Q, 2)."""
         defocus = angular - self.focus_disparity * spatial
-        soft_edge = np.exp(-2 * np.pi**2 * self.softness**2 * (defocus**2).sum(-1))
+        soft_edge = gaussian_transfer(self.softness**2, defocus)
         parallax = np.exp(2j * np.pi * angular @ self.centre)
-        blur = np.exp(-2 * np.pi**2 * self.blur_px2 * (spatial**2).sum(-1))
+        blur = gaussian_transfer(self.blur_px2, spatial)
         return np.asarray(disc_transform(self.diameter / 2, defocus) * soft_edge * parallax * blur)
 
 
@@ -129,7 +129,7 @@ def _waves(pupil: Pupil) -> _Waves:
 
     aliased = frequencies - np.round(frequencies)
     microlens = np.abs(np.sinc(frequencies).prod(1))
-    smoothing = np.exp(-2 * np.pi**2 * USED_BLUR_PX**2 * (aliased**2).sum(1))
+    smoothing = gaussian_transfer(USED_BLUR_PX**2, aliased)
     detail = microlens * smoothing / np.maximum(np.hypot(*frequencies.T), FREQUENCIES[1] - FREQUENCIES[0])
     power = np.outer(detail**2, 1 / (1 + (DISPARITIES / USUAL_DISPARITY) ** 2)).ravel()
     weighted = design.conj().T * (power / power.sum())

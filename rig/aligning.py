@@ -89,7 +89,7 @@ def _peak(key: str, value: float | None, before: Gauge | None) -> Gauge:
     else:
         good = value > best * (1 - 2 * SAME)
         advice = "at its best so far" if good else "it has been better: turn the relay's focus"
-    return Gauge(key, PEAKS[key], "", value, best, good, advice)
+    return Gauge(key, PEAKS[key], "% contrast", value, best, good, advice)
 
 
 def _target(key: str, value: float | None, before: Gauge | None, has_array: bool) -> Gauge:

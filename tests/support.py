@@ -12,7 +12,9 @@ from scipy.spatial import cKDTree
 
 from lfrig.calibration.procedure import Inputs, Source
 from lfrig.calibration.registration.shot import CalibratedShot
+from lfrig.decode.geometry import apply_affine, moved_from_still
 from lfrig.decode.raw import read_frame
+from lfrig.rig.simulator.drift import moved
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
@@ -87,10 +89,30 @@ def alignment_error_px(rig, calibration):
     return rms(rig.hr.field_from_sensor(in_hr) - field_points(rig, calibration.lf))
 
 
+def lattice_error_px(calibrated_rig, rig, camera, move):
+    """How far the corrected centres lie from the true ones, once `calibrated_rig` has become `rig`."""
+    true = rig.lf.sensor_from_field(
+        np.round(calibrated_rig.lf.field_from_sensor(camera.centres) @ np.linalg.inv(rig.array_basis).T)
+        @ rig.array_basis.T
+    )
+    return rms(apply_affine(moved_from_still(move.correction()), camera.centres) - true)
+
+
+def arms_error_px(calibrated_rig, rig, calibration, move):
+    sensor_move = calibration.hr_footprint.sensor_move(move.correction())
+    in_hr = apply_affine(sensor_move, calibration.alignment.hr_from_view(calibration.lf.grid.pixels()))
+    return rms(rig.hr.field_from_sensor(in_hr) - field_points(calibrated_rig, calibration.lf))
+
+
+def knocked(rig, lf_px=(0, 0), hr_px=(0, 0), turn_deg=0.0):
+    return replace(rig, lf=moved(rig.lf, lf_px, turn_deg), hr=moved(rig.hr, hr_px, -turn_deg))
+
+
 def psnr(image, truth):
     """After one common gain: a pair's brightness follows the exposure."""
     return float(-10 * np.log10(np.mean((image * truth.mean() / image.mean() - truth) ** 2)))
 
 
 def textured_plane(distance_mm):
-    return Scene((card(poster(np.random.default_rng(3), 240, 180), (240, 180), np.array([0, 0, distance_mm]), turn()),))
+    size_mm = np.multiply((240, 180), distance_mm / 800)
+    return Scene((card(poster(np.random.default_rng(3), 240, 180), size_mm, np.array([0, 0, distance_mm]), turn()),))

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import least_squares
 
-from lfrig.calibration.micro_image import measure_micro_image
+from lfrig.calibration.micro_image import changed_harmonics, measure_micro_image
 from lfrig.calibration.registration.drift import Drift, Reading
 from lfrig.calibration.registration.move_fit import SIGMAS, LocalShifts, equal_parts, fit_move, jackknife
 from lfrig.calibration.registration.spin_search import search_spin
@@ -83,14 +83,9 @@ def micro_image_drift(frame: Frame, camera: LensletCamera) -> Drift:
     for _ in range(ROUNDS):
         move = _refined(compared, move, tilts)
     aperture, relay_blur = _shape_change(compared, move, micro_image, change)
+    # The tiles stand still, so their phases tell where each place's light came from, not where it went.
+    move = Move.of(move.size, -move.shift, -move.spin, move.uncertainty_px).inverse()
     return Drift(lattice=move, aperture=aperture, relay_blur_px2=relay_blur)
-
-
-def _changed(micro_image: MicroImage, tiles: Tiles, growth: float = 0.0, blur_px2: float = 0.0) -> Array:
-    """(H,): the harmonics once the pupil is wider by the share `growth`, and the blur has gained that variance."""
-    wider = replace(micro_image, pupil_radius_px=micro_image.pupil_radius_px * (1 + growth))
-    blur = np.exp(-2 * np.pi**2 * blur_px2 * (tiles.mean_waves**2).sum(1))
-    return np.asarray(wider.harmonics(tiles.mean_waves, tiles.basis_px) * blur)
 
 
 def _search_shift(compared: _Compared, spin: Move, micro_image: MicroImage) -> tuple[Move, tuple[float, float]]:
@@ -98,9 +93,9 @@ def _search_shift(compared: _Compared, spin: Move, micro_image: MicroImage) -> t
     tiles, unspun = compared.tiles, compared.moved_back(spin)
     mean = np.average(unspun, 0, compared.trust)
     variance = np.average(np.abs(unspun - mean) ** 2, 0, compared.trust) + SEARCH_ERROR**2
-    offset = np.average(compared.white.real, 0, compared.trust) - _changed(micro_image, tiles)
+    offset = np.average(compared.white.real, 0, compared.trust) - changed_harmonics(micro_image, tiles)
     changes = list(product(TRIED_GROWTHS, TRIED_BLURS_PX2))
-    expected = np.array([_changed(micro_image, tiles, *change) + offset for change in changes])
+    expected = np.array([changed_harmonics(micro_image, tiles, *change) + offset for change in changes])
 
     cells = (np.indices((SHIFTS_PER_PITCH,) * 2).reshape(2, -1).T + 0.5) / SHIFTS_PER_PITCH - 0.5
     shifts = cells @ tiles.basis_px.T
@@ -165,16 +160,16 @@ def _shape_change(
 ) -> tuple[Reading, Reading]:
     """The pupil's growth as a share, and the variance that the relay's blur has gained, from the even parts."""
     tiles, changes = compared.tiles, (compared.moved_back(move) - compared.white).real
-    still = _changed(micro_image, tiles)
+    still = changed_harmonics(micro_image, tiles)
     # A pupil that dims toward its edge is a stack of narrower ones.
-    stack = [area * _changed(micro_image, tiles, np.sqrt(area) - 1) for area in np.linspace(0.05, 0.95, 10)]
+    stack = [area * changed_harmonics(micro_image, tiles, np.sqrt(area) - 1) for area in np.linspace(0.05, 0.95, 10)]
     nuisances = np.array([USUAL_CONTRAST_ERROR * still, USUAL_SAG * (np.mean(stack, 0) - still / 2)])
     known = nuisances.T @ nuisances + HARMONIC_ERROR**2 * np.eye(len(still))
     weights, covariance = _robust_weights(changes, compared.trust, known)
     whiten = np.linalg.inv(np.linalg.cholesky(covariance))
     now = still + np.average(changes, 0, weights)
     fit = least_squares(
-        lambda change: whiten @ (_changed(micro_image, tiles, *change) - now),
+        lambda change: whiten @ (changed_harmonics(micro_image, tiles, *change) - now),
         start,
         bounds=([-0.9, -tiles.pitch_px], np.inf),
         x_scale="jac",

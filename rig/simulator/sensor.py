@@ -85,6 +85,7 @@ def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datet
         (50728, "2I", 3, rationals(SENSOR_FROM_SRGB.sum(1))),  # AsShotNeutral
         (50778, "H", 1, 21),  # under D65
     ]
+    tile_px = 256 if min(mosaic.shape) > 256 else 16  # LibRaw misreads a picture that is smaller than its tile
     file = io.BytesIO()
     tifffile.imwrite(
         file,
@@ -95,6 +96,6 @@ def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datet
         extratags=[(*tag, True) for tag in tags],
         compression="jpeg",
         compressionargs={"lossless": True, "bitspersample": 16},
-        tile=(256, 256),
+        tile=(tile_px, tile_px),
     )
     return file.getvalue()

@@ -3,7 +3,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import tifffile
+from scipy import ndimage
 
+from lfrig.calibration.flat import measure_lenslets
 from lfrig.calibration.lattice import find_lattice
 from lfrig.decode.errors import RigError
 from lfrig.rig.simulator.model import random_rig
@@ -55,3 +58,43 @@ def test_real_microscopes_decode(tmp_path, rig, folder, white, dark, scene, pitc
     )["shape"]
     view = cv2.imread(tmp_path / "views/view_07_07.png", -1)
     assert side == int(pitch_px) and view.shape == (height, width) and view.itemsize * 8 == bits
+
+
+@pytest.mark.parametrize(("folder", "white", "dark", "scene"), [case[:4] for case in REAL])
+def test_a_real_frame_raises_no_alarm_and_a_shifted_copy_is_found_shifted(tmp_path, rig, folder, white, dark, scene):
+    white, dark, scene = (public_data(f"lenslet/{folder}/{name}.tif") for name in (white, dark, scene))
+    pixels = tifffile.imread(scene)
+    shifted = ndimage.shift(pixels.astype(float), (0.9, -1.2), mode="nearest")
+    tifffile.imwrite(tmp_path / "shifted.tif", shifted.round().clip(0, np.iinfo(pixels.dtype).max).astype(pixels.dtype))
+    still, moved = (
+        rig("decode", frame, "--white", white, "--dark", dark, "-o", tmp_path / "out.h5", "--json")
+        for frame in (scene, tmp_path / "shifted.tif")
+    )
+    assert still["moved"] == moved["moved"] == {} and moved["registration"]["lattice"]["applied"]
+    change = np.subtract(*(result["registration"]["lattice"]["shift_px"] for result in (moved, still)))
+    assert np.linalg.norm(change - (-1.2, 0.9)) < 0.05
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"pupil_fill": 0.9, "relay_blur_px": 1.5}, {"pupil_fill": 1.05, "relay_blur_px": 1.5, "hexagonal": True}],
+)
+def test_the_white_frame_gives_the_optics(changes):
+    rig = replace(random_rig(1, SMALL), **changes)
+    _, found = measure_lenslets(frame_of(rig, "lf", staged("white", 0)))
+    assert found.pupil_radius_px == pytest.approx(rig.pupil_radius_steps, abs=0.03)
+    assert found.green_first_zero_px == pytest.approx(rig.first_zero_pitches * rig.lf.px_per_pitch, rel=0.04)
+    assert found.blur_px == pytest.approx(rig.relay_blur_px, abs=0.1)
+
+
+@pytest.mark.parametrize("hexagonal", [False, True])
+@pytest.mark.parametrize("stops", [0.5, 1, 2])
+def test_an_aperture_too_wide_is_refused_with_the_remedy(stops, hexagonal):
+    rig = replace(random_rig(2, (1200, 800)), pupil_fill=2 ** (stops / 2), hexagonal=hexagonal)
+    with pytest.raises(RigError, match=r"(?i)stop down"):
+        measure_lenslets(frame_of(rig, "lf", staged("white", 0), shutter_s=0.18 / 2**stops))
+
+
+@pytest.mark.parametrize("kind", ["square", "hex"])
+def test_sharp_overlapping_micro_images_made_elsewhere_are_refused_with_the_remedy(rig, kind):
+    assert "Stop down" in rig("lattice", public_data(f"cases/overlapping-micro-images/{kind}/white.png"), status=1)

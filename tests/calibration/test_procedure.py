@@ -50,9 +50,10 @@ def test_a_hexagonal_mirrored_turned_rig_with_an_off_centre_stop_is_recovered():
     calibration = calibrate_rig(calibration_inputs(rig, boards=5)).calibration
     assert_upright_and_aligned(rig, calibration)
     assert calibration.alignment.hr_aperture_steps < 0.5 * calibration.lf.pupil_steps
-    np.testing.assert_allclose(
-        [calibration.intrinsics.values[f"hr_{axis}_steps"] for axis in "uv"], rig.hr_stop_steps, atol=0.3
-    )
+    np.testing.assert_allclose(calibration.alignment.hr_centre_steps, rig.hr_stop_steps, atol=0.3)
+    for axis, truth in zip("uv", rig.hr_stop_steps, strict=True):
+        estimate = calibration.intrinsics.parameters[f"hr_{axis}_steps"]
+        assert abs(estimate.value - truth) < 3 * estimate.sigma
 
 
 def test_a_mono_rig_aligns_from_a_scene_alone(calibrated):

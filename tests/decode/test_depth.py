@@ -24,12 +24,12 @@ def test_a_planes_disparity_is_found_and_refocusing_there_makes_it_sharp(dispari
     assert sharp < 0.1 * blurred
 
 
-@pytest.mark.parametrize("distance_mm", [730, 890])
+@pytest.mark.parametrize("distance_mm", [550, 730, 890, 1500])
 def test_a_planes_depth_comes_out_in_millimetres(calibrated, distance_mm):
     rig, _, outcome = calibrated
     found = estimate_depth(decode_views(frame_of(rig, "lf", textured_plane(distance_mm)), outcome.calibration.lf))
-    assert np.median(depth_mm(outcome.calibration.intrinsics.values, found.disparity)) == pytest.approx(
-        distance_mm, rel=0.01
+    assert np.nanmedian(depth_mm(outcome.calibration.intrinsics.values, found.disparity)) == pytest.approx(
+        distance_mm, rel=0.01 if 700 < distance_mm < 900 else 0.02
     )
 
 

@@ -18,14 +18,15 @@ ORIENTATIONS = [np.linalg.matrix_power([[0, -1], [1, 0]], k) @ np.diag([flip, 1]
 
 @pytest.fixture(scope="module")
 def scene_frame(calibrated):
-    return frame_of(calibrated[0], "lf", staged("scene", 7))
+    return frame_of(calibrated[0], "lf", staged("scene", 5))
 
 
-@pytest.mark.parametrize(("u", "v", "least_db"), [(0, 0, 40), (7, 0, 39), (-5, 6, 39)])
+@pytest.mark.parametrize(("u", "v", "least_db"), [(0, 0, 36), (7, 0, 34), (-5, 6, 34)])
 def test_views_match_the_true_views(calibrated, scene_frame, u, v, least_db):
+    """A stored view keeps its ghosts, which hold a tenth of its light, and more toward the pupil's edge."""
     rig, _, outcome = calibrated
     camera = outcome.calibration.lf
-    truth = true_view(rig, staged("scene", 7), (u, v), field_points(rig, camera))
+    truth = true_view(rig, staged("scene", 5), (u, v), field_points(rig, camera))
     assert psnr(decode_views(scene_frame, camera).views[9 + v, 9 + u], truth) > least_db
 
 
@@ -34,7 +35,7 @@ def test_near_things_have_positive_disparity_of_the_true_size(calibrated):
     camera, scene = outcome.calibration.lf, board((0, 0, 680), (0, 0, 5))
     found = local_disparity(decode_views(frame_of(rig, "lf", scene), camera))[20:-20, 25:-25]
     truth = true_disparity(rig, scene, field_points(rig, camera))[20:-20, 25:-25]
-    assert truth.min() > 0 and np.nanmedian(found / truth) == pytest.approx(1, abs=0.1)
+    assert truth.min() > 0 and np.nanmedian(found / truth) == pytest.approx(1, abs=0.04)
 
 
 @pytest.mark.parametrize("old_from_new", ORIENTATIONS)
@@ -56,14 +57,17 @@ def test_a_view_samples_exactly_its_own_place_in_the_micro_image(degrees):
     offsets = (places - np.round(places)) * 15.3
     white = np.clip(7.5 - np.linalg.norm(offsets, axis=-1), 0, 1).astype(np.float32)[None] * 0.8
     ramp = white * (0.5 + 0.02 * offsets[..., 0] + 0.01 * offsets[..., 1]).astype(np.float32)
-    views = decode_views(Frame(ramp, "Y"), lenslet_camera(Frame(white, "Y")), 7).views[..., 0]
+    lf = decode_views(Frame(ramp, "Y"), lenslet_camera(Frame(white, "Y")))
+    assert (lf.flags[0, 0] == INVALID).all()  # no light reaches a sharp micro-image's corner
+    views = lf.select(7).views[..., 0]
     np.testing.assert_allclose(views / 0.8 - (0.5 + view_steps(7) @ [0.02, 0.01])[..., None, None], 0, atol=1e-3)
 
 
 def test_corner_views_are_invalid_and_hot_pixels_leave_no_mark(calibrated):
     rig, _, outcome = calibrated
     lf = decode_views(frame_of(rig, "lf", staged("dark", 0), shutter_s=2, seed=5), outcome.calibration.lf)
-    assert not lf.valid_views[0, 0] and lf.valid_views[0, 9] and (lf.flags[0, 0] == INVALID).mean() > 0.9
+    assert lf.valid_views[:2, 9].tolist() == [False, True]  # nine steps out is lit, but is two fifths ghosts
+    assert not lf.valid_views[0, 0]
     assert lf.views[lf.valid_views].max() < 0.05 and not (lf.flags & CLIPPED).any()
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 from lfrig.decode.errors import RigError
 from lfrig.decode.exif import read_exif
 from lfrig.decode.raw import read_frame
-from lfrig.rig.simulator.sensor import BLACK, WHITE, to_dng
+from lfrig.rig.simulator.sensor import BLACK, CLIP, WHITE, to_dng
 from support import public_data
 
 TAKEN = datetime(2027, 1, 2, 3, 4, 5, 670000)
@@ -24,6 +24,15 @@ def test_any_bayer_order_is_scaled_by_the_files_own_levels(tmp_path, pattern):
     assert (frame.pattern, frame.size) == (pattern, (60, 40))
     np.testing.assert_allclose(frame.reduced((1, 1))[0, 0], list(light.values()), atol=1e-4)
     assert read_exif(tmp_path / "a.DNG").model_dump() == {"iso": 400, "shutter_s": 0.25, "taken": TAKEN, "serial": None}
+
+
+@pytest.mark.parametrize(("peak", "clipped_columns"), [(12000, 0), (16000, 0), (20000, 18)])
+def test_only_what_really_clipped_counts_as_clipped(tmp_path, peak, clipped_columns):
+    """A 90D declares a white level of 13036, and at ISO 100 clips near 16376."""
+    ramp = np.minimum(np.linspace(BLACK, peak, 64 * 96), CLIP).reshape(96, 64).T
+    (tmp_path / "a.dng").write_bytes(to_dng(ramp.astype(np.uint16), "RGGB", 1, 100, TAKEN))
+    frame = read_frame(tmp_path / "a.dng")
+    assert (frame.planes >= frame.clip_level).sum() / 64 == pytest.approx(clipped_columns, rel=0.12)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

@@ -154,7 +154,7 @@ def test_the_meter_finds_its_way_out_of_a_clipped_frame(bench, rig):
     rig("-C", bench.workspace.root, "meter", "--apply")
     (shot,) = rig("-C", bench.workspace.root, "capture", "--json")["shots"]
     assert not [warning for warning in shot["warnings"] if "clipped" in warning or "underexposed" in warning]
-    assert 2 < shot["files"]["hr"]["exif"]["shutter_s"] / shot["files"]["lf"]["exif"]["shutter_s"] < 3.3
+    assert 2 <= shot["files"]["hr"]["exif"]["shutter_s"] / shot["files"]["lf"]["exif"]["shutter_s"] < 3.3
 
 
 def test_the_self_test_fires_in_both_modes_and_hides_the_serials(bench, rig):

@@ -31,5 +31,5 @@ def test_the_preview_drags_wipes_and_refocuses_with_nothing_fetched(workspace, r
 
 def test_the_report_shows_its_verdicts_and_all_its_pictures(workspace, page):
     page.goto((workspace.calibration_folder("0001") / "report.html").as_uri())
-    assert page.locator("td.good").count() == 8
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 9
+    assert page.locator("td.good").count() == 10
+    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 12

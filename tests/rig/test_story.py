@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import cv2
@@ -12,17 +13,20 @@ import numpy as np
 import pytest
 
 from lfrig.calibration.board import Board, find_board
+from lfrig.decode.lightfield import INVALID
 from lfrig.rig.cameras.connect import SIMULATED_SERIALS
 from lfrig.rig.capture import Session
 from lfrig.rig.review import arms_are_swapped
 from lfrig.rig.simulator.bodies import SimulatedRig
+from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
 from lfrig.rig.stored import load_calibration
 from lfrig.rig.workspace import Workspace
-from support import SMALL, field_points, psnr, source
+from lfrig.sr.scenes.shapes import Scene
+from support import SMALL, field_points, knocked, psnr, source
 
 MODEL = random_rig(0, SMALL)
 
@@ -50,8 +54,10 @@ def test_a_pair_holds_the_true_scene_on_one_brightness_scale(workspace):
         assert file["lf"].dtype == np.uint16 and file["lf"].shape == (19, 19, camera.grid.height, camera.grid.width, 3)
         lf, x2, x4 = (file[name][()] / file.attrs["white_level"] for name in ("lf", "hr_x2", "hr_x4"))
         assert 0.1 < np.nanquantile(file["hr_defocus_px"], 0.9) < 1
-    for scale, image in [(1, lf[9, 9]), (2, x2), (4, x4)]:
-        assert psnr(image, true_view(MODEL, staged("scene", 1), (0, 0), field_points(MODEL, camera, scale), scale)) > 33
+    # At x4 the objective's diffraction shows.
+    for scale, image, least_db in [(1, lf[9, 9], 33), (2, x2, 33), (4, x4, 32)]:
+        truth = true_view(MODEL, staged("scene", 1), (0, 0), field_points(MODEL, camera, scale), scale)
+        assert psnr(image, truth) > least_db
         np.testing.assert_allclose(image.mean((0, 1)), lf[9, 9].mean((0, 1)), rtol=0.01)
 
 
@@ -117,18 +123,32 @@ def test_a_missing_or_clipped_white_and_an_absent_chart_are_named_and_a_retake_m
     assert rig("-C", empty.root, "calibrate", "--json")["missing"] == ["alignment"]
 
 
-def test_after_a_bump_scenes_are_left_out_until_bound_to_a_new_calibration(workspace, rig):
-    bumped = MODEL.with_arm("lf", shift_px=np.add(MODEL.lf.shift_px, (1.2, 0.5)))
-    with Session(workspace) as session:  # a closing white and board on an unmoved rig start nothing new
+def test_after_a_bump_scenes_are_corrected_and_calibration_shots_start_nothing_new(workspace, rig):
+    with Session(workspace, SimulatedRig(knocked(MODEL, (2.2, -1.5), (150, 20), 0.05), SIMULATED_SERIALS)) as session:
+        review = session.shoot().review
         assert [session.shoot(kind).shot.setup for kind in ("white", "board")] == [1, 1]
-    with Session(workspace, SimulatedRig(bumped, SIMULATED_SERIALS)) as session:
-        assert list(session.shoot().review.moved) == ["lattice"]
-        session.shoot()
-    assert "from scene-004 to scene-005: the array moved" in rig("-C", workspace.root, "check", status=1)
-    built = rig("-C", workspace.root, "build-dataset", "--json", status=1)
-    assert built["pairs"] == 3 and "array moved" in built["excluded"][0]["reason"]
+    assert not review.moved and list(review.registration.corrected) == ["lattice", "arms"]
+    assert "scene-004: the array moved" in rig("-C", workspace.root, "check")
+    assert rig("-C", workspace.root, "calibrate", "--json")["rejected"] == {}
+    assert rig("-C", workspace.root, "build-dataset", "--json")["pairs"] == 4
 
-    with Session(workspace, SimulatedRig(bumped, SIMULATED_SERIALS)) as session:
+    with h5py.File(workspace.root / "dataset/pairs/scene-004.h5") as file:
+        registration = json.loads(file.attrs["geometry"])["registration"]
+        unseen, hr = file["hr_x2_flags"][()] == INVALID, file["hr_x2"][()]
+    assert registration["lattice"]["applied"] and 0 < registration["lattice"]["uncertainty_px"] < 0.05
+    assert 0.02 < unseen.mean() < 0.1 and hr[unseen].mean() > 0.3 * hr.mean()
+
+
+def test_after_the_aperture_turns_scenes_are_left_out_until_bound_to_a_new_calibration(workspace, rig):
+    turned = replace(knocked(MODEL, (1.2, 0.5)), pupil_fill=0.9, drift=0)
+    with Session(workspace, SimulatedRig(turned, SIMULATED_SERIALS)) as session:
+        assert list(session.shoot().review.moved) == ["aperture"]
+        session.shoot()
+    assert "from scene-004 to scene-005: the aperture ring turned" in rig("-C", workspace.root, "check", status=1)
+    built = rig("-C", workspace.root, "build-dataset", "--json", status=1)
+    assert built["pairs"] == 3 and "aperture ring" in built["excluded"][0]["reason"]
+
+    with Session(workspace, SimulatedRig(turned, SIMULATED_SERIALS)) as session:
         assert [session.shoot(kind).shot.setup for kind in ("white", "board", "board", "board", "scene")] == [2] * 5
     rig("-C", workspace.root, "calibrate")
     assert rig("-C", workspace.root, "bind", "scene-001", "--json", status=1)["bound"] == []
@@ -137,7 +157,30 @@ def test_after_a_bump_scenes_are_left_out_until_bound_to_a_new_calibration(works
     pairs = json.loads((workspace.root / "dataset/manifest.json").read_text())["pairs"]
     assert [pair["calibration"] for pair in pairs] == ["0001"] * 3 + ["0002"] * 3
     moves = rig("-C", workspace.root, "calibrate", "--compare", "--json")["moved"]
-    assert moves["Array on the lf sensor, median px"] == pytest.approx(1.3, abs=0.02)
+    assert moves["Array on the lf sensor, median px"] == pytest.approx(1.3, abs=0.15)  # less the first white's jitter
+
+
+def test_a_blank_scene_takes_its_arms_from_the_shots_around_it_and_says_so(workspace, rig, tmp_path):
+    for arm in ("lf", "hr"):
+        (tmp_path / f"{arm}.dng").write_bytes(shoot(at_shot(MODEL, 14), arm, Scene((), background=0.4), seed=9))
+    told = rig(
+        "-C", workspace.root, "import", "--lf", tmp_path / "lf.dng", "--hr", tmp_path / "hr.dng", "--name", "wall"
+    )
+    assert "is taken from scene-003" in told
+    rig("-C", workspace.root, "build-dataset")
+    rig("-C", workspace.root, "capture", "--name", "next")
+    assert rig("-C", workspace.root, "build-dataset", "--json")["built"] == ["wall", "next"]
+    pairs = json.loads((workspace.root / "dataset/manifest.json").read_text())["pairs"]
+    assert "is taken from scene-003 and next" in pairs[-2]["warnings"][-1]
+
+
+def test_an_aperture_left_too_wide_is_named_when_the_white_lands(empty, rig, tmp_path):
+    for arm in ("lf", "hr"):
+        data = shoot(replace(MODEL, pupil_fill=1.26), arm, staged("white", 0), shutter_s=0.12)
+        (tmp_path / f"{arm}.dng").write_bytes(data)
+    files = ["--lf", tmp_path / "lf.dng", "--hr", tmp_path / "hr.dng"]
+    assert "26% wider than the pitch. Stop down" in rig("-C", empty.root, "import", "--as", "white", *files)
+    assert "Stop down" in rig("-C", empty.root, "calibrate", status=1)
 
 
 def test_keys_shoot_name_retake_and_reject_without_deleting(workspace, rig):

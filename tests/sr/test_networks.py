@@ -158,7 +158,7 @@ def test_sr_on_a_folder_keeps_its_depth_and_takes_the_scale_from_the_hr_image(tm
 def test_sr_spans_a_pairs_pupil_and_leaves_views_outside_it_black(finished_workspace, rig, tmp_path):
     pair = finished_workspace / "dataset/pairs/scene-001.h5"
     assert rig("sr", pair, "--model", "warp", "-o", tmp_path / "a.h5", "--json")["view_step"] == 6
-    rig("sr", pair, "--views", 3, "--stride", 9, "--scale", 4, "-o", tmp_path / "b.h5")
+    rig("sr", pair, "--views", 3, "--stride", 8, "--scale", 4, "-o", tmp_path / "b.h5")
     result = read_light_field(tmp_path / "b.h5")[0]
     assert result.views[0, 1].mean() > 0.1 and not result.valid_views[0, 0] and not result.views[0, 0].any()
 
