@@ -61,7 +61,7 @@ print(
     f"the OpenCV chain {theirs[0]:.3f} s ({theirs[1]:.2f} CPU s); ratio {ours[0] / theirs[0]:.2f}"
 )
 print(f"3x3: {1000 * timed(lambda: decode_views(frame, camera, 3), 5)[0]:.0f} ms")
-for u, v in [(0, 0), (9, 0), (-6, 7)]:
+for u, v in [(0, 0), (8, 0), (-6, 7)]:
     truth = true_view(rig, staged("scene", 41), (u, v), field_points(rig, camera))
     print(
         f"view ({u}, {v}): {psnr(lf.views[9 + v, 9 + u], truth):.1f} dB; "

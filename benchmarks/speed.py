@@ -12,9 +12,10 @@ from pathlib import Path
 from common import process, rig, show
 
 from lfrig.rig.capture import Session
+from lfrig.rig.simulator.model import FULL_SIZE
 from lfrig.rig.workspace import Workspace
 
-SIZES = {"small": (1800, 1200), "full": (6960, 4640), "tiny": (1200, 800)}
+SIZES = {"small": (1800, 1200), "full": FULL_SIZE, "tiny": (1200, 800)}
 HOMES = {
     "read_light_field": "decode.layouts",
     "read_h5_hr": "decode.lightfield_file",
@@ -119,7 +120,7 @@ def commands(folder, size):
 
 
 def build(folder, workspace, counts, judged=False):
-    """The build checks each scene for bumps, unless that was `judged` already, as `rig capture` does."""
+    """The build registers each scene, unless that was `judged` already, as `rig capture` does."""
     calibrated = linked_copy(workspace, folder / "calibrated")
     for command in ["calibrate", "check"][: 1 + judged]:
         rig("-C", calibrated.root, command)

@@ -13,7 +13,6 @@ from common import timed
 from lfrig.calibration.procedure import calibrate_rig
 from lfrig.decode.arrays import linear_to_ycbcr
 from lfrig.decode.lightfield import LightField, view_steps
-from lfrig.decode.pair import decode_pair
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
@@ -21,7 +20,7 @@ from lfrig.sr.inference import super_resolve, super_resolve_luma
 from lfrig.sr.models import load_model
 from lfrig.sr.scenes.render import Lens, Renderer
 from lfrig.sr.scenes.tabletop import tabletop
-from support import calibration_inputs, field_points, source
+from support import calibrated_shot, calibration_inputs, field_points, source
 
 STRIDE = 6
 PLAIN = """
@@ -45,15 +44,15 @@ def on_the_rig(models):
         calibration = calibrate_rig(calibration_inputs(rig, boards=3)).calibration
         # The table tops reach 7 cm before and 9 cm behind the focal plane.
         for case, farther_mm, seeds in [
-            ("table tops", 0, (901, 902)),
-            ("70 cm behind the focus", 700, (903,)),
+            ("table tops", 0, (900, 901)),
+            ("70 cm behind the focus", 700, (905,)),
             ("an unrelated HR image", 0, (904,)),
         ]:
             gains = {model: [] for model in models}
             for seed in seeds:
                 scene = moved(staged("scene", seed), farther_mm)
-                shot = source(rig, "scene", seed, scene)
-                pair = decode_pair(shot.read("lf"), shot.read("hr"), calibration, 19)
+                shot = calibrated_shot(source(rig, "scene", seed, scene), calibration)
+                pair = shot.pair(shot.drift(), 19)
                 for name, scale in models:
                     hr = pair.hr[scale].pixels[::-1, ::-1] if "unrelated" in case else pair.hr[scale].pixels
                     ours = super_resolve(pair.lf.thinned(3, STRIDE), hr, load_model(name, scale)).views

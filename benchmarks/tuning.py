@@ -15,7 +15,6 @@ import torch
 from lfrig.calibration.procedure import calibrate_rig
 from lfrig.decode.lightfield import view_steps, widest_stride
 from lfrig.decode.lightfield_file import write_h5
-from lfrig.decode.pair import decode_pair
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
@@ -24,7 +23,7 @@ from lfrig.sr.training import judging
 from lfrig.sr.training.settings import Settings
 from lfrig.sr.training.stored import pair_sample
 from lfrig.sr.training.trainer import train
-from support import calibration_inputs, field_points, source
+from support import calibrated_shot, calibration_inputs, field_points, source
 
 SPLITS = ["train"] * 6 + ["validation"] * 2 + ["test"] * 3
 SIDE = 48  # of the middle of each test scene, which is what is scored
@@ -35,8 +34,8 @@ def make_dataset(folder):
     calibration = calibrate_rig(calibration_inputs(rig, boards=3)).calibration
     for n, split in enumerate(SPLITS):
         scene = staged("scene", 970 + n)
-        shot = source(rig, "scene", 970 + n, scene)
-        pair = decode_pair(shot.read("lf"), shot.read("hr"), calibration, 19, [2])
+        shot = calibrated_shot(source(rig, "scene", 970 + n, scene), calibration)
+        pair = shot.pair(shot.drift(), 19, [2])
         write_h5(folder / f"pairs/{n}.h5", pair)
         if split == "test":
             stride, points = widest_stride(pair.lf.valid_views, 3), field_points(rig, calibration.lf, 2)

@@ -7,8 +7,6 @@ from lfrig.decode.calibration import Calibration
 from lfrig.decode.errors import RigError
 from lfrig.decode.lenslet import require_views
 from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
-from lfrig.decode.move import Move
-from lfrig.decode.pair import decode_pair
 from lfrig.rig.checking import calibrated_shot, checked
 from lfrig.rig.shots import CalibrationRecord, Shot
 from lfrig.rig.stored import Frames, load_calibration
@@ -39,10 +37,7 @@ def make_pair(
         raise RigError(
             f"{'; '.join(drift.moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
         )
-    arms = drift.arms.correction() if drift.arms else Move(calibration.hr_footprint.size)
-    pair = decode_pair(
-        loaded.views(drift.lattice), loaded.hr, calibration, arms, view_count(calibration, views), scales
-    )
+    pair = loaded.pair(drift, view_count(calibration, views), scales)
     registration = {
         part: move and move.describe() | {"taken_from": drift.borrowed.get(part, [])}
         for part, move in {"lattice": drift.lattice, "arms": drift.arms}.items()

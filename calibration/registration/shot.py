@@ -1,5 +1,6 @@
 """Register one shot to its calibration: the lattice first, and then the arms on the views that it gives."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,7 +18,9 @@ from lfrig.decode.disparity import DenseViews
 from lfrig.decode.errors import about
 from lfrig.decode.frame import Frame
 from lfrig.decode.lenslet import decode_views
+from lfrig.decode.lightfield import Pair
 from lfrig.decode.move import Move
+from lfrig.decode.pair import decode_pair
 from lfrig.decode.synthetic_aperture import PupilMoments
 
 
@@ -62,6 +65,11 @@ class CalibratedShot:
         # A calibration with no optics does not know how sharp the hr arm was.
         blur = hr_blur_change(match.tracks, sighting.disparity, alignment) if self.calibration.lf.optics else None
         return replace(drift, arms=match.move, overlap=overlap, hr_blur=blur)
+
+    def pair(self, drift: Drift, views: int, scales: Sequence[int] = (2, 4)) -> Pair:
+        """With that drift corrected. Raises RigError if the arms do not show the same scene."""
+        arms = drift.arms.correction() if drift.arms else Move(self.calibration.hr_footprint.size)
+        return decode_pair(self.views(drift.lattice), self.hr, self.calibration, arms, views, scales)
 
 
 def in_green(calibration: Calibration) -> Calibration:

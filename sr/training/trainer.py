@@ -129,7 +129,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
     """Other CPUs emulate it, which is slower than single precision."""
-    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
 
 
 def _hardware(device: torch.device) -> str:
