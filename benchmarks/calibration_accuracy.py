@@ -7,17 +7,17 @@ from dataclasses import replace
 import common  # noqa: F401
 import numpy as np
 
-from lfrig.calibration.lattice import find_lattice
+from lfrig.calibration.lenslets.lattice import find_lattice
 from lfrig.calibration.procedure import calibrate_rig
 from lfrig.calibration.registration.shot import CalibratedShot
-from lfrig.decode.camera_model import depth_mm
 from lfrig.decode.depth import estimate_depth
 from lfrig.decode.errors import RigError
-from lfrig.decode.lenslet import decode_views
+from lfrig.decode.optics.camera_model import depth_mm
+from lfrig.decode.resample.views import decode_views
 from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
-from support import (
+from simulated import (
     arms_error_px,
     calibrated_shot,
     calibration_inputs,
@@ -110,7 +110,7 @@ def measure_scenes(rig, calibration, rng, count):
             reasons = drift.moved
         except RigError as error:
             reasons = str(error)
-        counts["sound scenes left out"] += bool(reasons)
+        counts["usable scenes left out"] += bool(reasons)
         if reasons:
             print("  left out:", n, reasons, drift.hr_blur)
 
@@ -122,10 +122,10 @@ def measure_faults(rig, calibration):
         "lf": true_view(rig, scene, (6, 0), field_points(rig, calibration.lf)),
         "hr": true_view(rig, scene, (0, 0), field_points(rig, calibration.lf, 4), 4),
     }
-    sound = {arm: frame_of(rig, arm, scene) for arm in truth}
+    usable = {arm: frame_of(rig, arm, scene) for arm in truth}
 
     def judged(arm, **changes):
-        frames = sound | {arm: frame_of(replace(rig, **changes), arm, scene, seed=1)}
+        frames = usable | {arm: frame_of(replace(rig, **changes), arm, scene, seed=1)}
         shot = CalibratedShot(frames["lf"], frames["hr"], calibration)
         drift = shot.drift()
         pair = shot.pair(drift, 13, [4])
@@ -139,10 +139,10 @@ def measure_faults(rig, calibration):
         "hr": [{"hr_defocus_mm": mm} for mm in (-20, -30, -45, -70, 70)],
     }
     for arm, strengths in faults.items():
-        sound_db = judged(arm)[1]
+        usual_db = judged(arm)[1]
         for changes in strengths:
             caught, db = judged(arm, **changes)
-            if (lost_db := sound_db - db) >= 1:
+            if (lost_db := usual_db - db) >= 1:
                 band = "1 to 2 dB" if lost_db < 2 else "2 to 3 dB" if lost_db < 3 else "over 3 dB"
                 counts[f"{arm} defocus costing {band}: tried"] += 1
                 counts[f"{arm} defocus costing {band}: caught"] += caught

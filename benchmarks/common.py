@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/helpers"))
 os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()  # libgphoto2 saves its settings there
 
 

@@ -14,12 +14,12 @@ import numpy as np
 from common import timed
 
 from lfrig.calibration.procedure import Inputs, calibrate_rig
-from lfrig.decode.lenslet import decode_views
-from lfrig.decode.lightfield import view_steps
+from lfrig.decode.optics.geometry import view_steps
+from lfrig.decode.resample.views import decode_views
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
-from support import alignment_error_px, centre_error_px, field_points, psnr, source
+from simulated import alignment_error_px, centre_error_px, field_points, psnr, source
 
 rig = random_rig(41)
 shots = {kind: source(rig, kind, 41) for kind in ("white", "dark", "chart", "board", "scene")}

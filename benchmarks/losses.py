@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate
 
-from lfrig.sr.metrics import psnr, side_views
+from lfrig.sr.data.rendered import RenderedScenes
+from lfrig.sr.evaluation.metrics import psnr, side_views
 from lfrig.sr.models import load_model, read_tensors
 from lfrig.sr.networks.hlfssr import HLFSSR
-from lfrig.sr.pixels import resize
+from lfrig.sr.ops.pixels import resize
 from lfrig.sr.scenes.clutter import texture_bank
 from lfrig.sr.training.recipes import stages_for
-from lfrig.sr.training.rendered import RenderedScenes
 
 
 class Free(HLFSSR):

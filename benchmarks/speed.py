@@ -12,8 +12,8 @@ from pathlib import Path
 from common import process, rig, show
 
 from lfrig.rig.capture import Session
-from lfrig.rig.simulator.model import FULL_SIZE
 from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.config import FULL_SIZE
 
 SIZES = {"small": (1800, 1200), "full": FULL_SIZE, "tiny": (1200, 800)}
 HOMES = {

@@ -11,8 +11,9 @@ import torch
 from common import timed
 
 from lfrig.calibration.procedure import calibrate_rig
-from lfrig.decode.arrays import linear_to_ycbcr
-from lfrig.decode.lightfield import LightField, view_steps
+from lfrig.decode.lightfield import LightField
+from lfrig.decode.optics.geometry import view_steps
+from lfrig.decode.support.arrays import linear_to_ycbcr
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
@@ -20,7 +21,7 @@ from lfrig.sr.inference import super_resolve, super_resolve_luma
 from lfrig.sr.models import load_model
 from lfrig.sr.scenes.render import Lens, Renderer
 from lfrig.sr.scenes.tabletop import tabletop
-from support import calibrated_shot, calibration_inputs, field_points, source
+from simulated import calibrated_shot, calibration_inputs, field_points, source
 
 STRIDE = 6
 PLAIN = """

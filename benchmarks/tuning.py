@@ -13,17 +13,18 @@ import numpy as np
 import torch
 
 from lfrig.calibration.procedure import calibrate_rig
-from lfrig.decode.lightfield import view_steps, widest_stride
+from lfrig.decode.lightfield import widest_stride
 from lfrig.decode.lightfield_file import write_h5
+from lfrig.decode.optics.geometry import view_steps
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
-from lfrig.sr.pixels import linear_to_ycbcr
+from lfrig.sr.data.stored import pair_sample
+from lfrig.sr.ops.pixels import linear_to_ycbcr
 from lfrig.sr.training import judging
 from lfrig.sr.training.settings import Settings
-from lfrig.sr.training.stored import pair_sample
 from lfrig.sr.training.trainer import train
-from support import calibrated_shot, calibration_inputs, field_points, source
+from simulated import calibrated_shot, calibration_inputs, field_points, source
 
 SPLITS = ["train"] * 6 + ["validation"] * 2 + ["test"] * 3
 SIDE = 48  # of the middle of each test scene, which is what is scored

@@ -6,24 +6,25 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from lfrig.calibration.alignment import NO_MATCH, AlignmentFit, align
-from lfrig.calibration.board import Board, BoardView, find_board_in_views
-from lfrig.calibration.bundle import BundleFit, adjust
-from lfrig.calibration.chart_step import ChartFit, ChartSettings, fit_chart
-from lfrig.calibration.diffraction_error import with_diffraction_error
-from lfrig.calibration.field import cropped_to
-from lfrig.calibration.flat import hr_camera, mean_frame, mean_lenslet_camera, measure_dark
+from lfrig.calibration.colour.chart_shot import ChartFit, ChartSettings, fit_chart
+from lfrig.calibration.geometry.alignment import AlignmentFit, align
+from lfrig.calibration.geometry.board import Board, BoardView, find_board_in_views
+from lfrig.calibration.geometry.bundle import BundleFit, adjust
+from lfrig.calibration.geometry.diffraction_error import with_diffraction_error
+from lfrig.calibration.geometry.joint_fit import NO_MATCH
+from lfrig.calibration.green_images import GreenImages
+from lfrig.calibration.lenslets.field import cropped_to
+from lfrig.calibration.lenslets.flat import hr_camera, mean_frame, mean_lenslet_camera, measure_dark
 from lfrig.calibration.registration.drift import Drift
 from lfrig.calibration.registration.shot import CalibratedShot, in_green
 from lfrig.calibration.registration.tracking import guess_affine
-from lfrig.calibration.sighting import Sighting
-from lfrig.decode.arrays import Array
-from lfrig.decode.calibration import Calibration, ColourCheck
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.frame import Frame
-from lfrig.decode.geometry import ViewGrid, fit_affine
-from lfrig.decode.hr import HrFootprint, flat_at, on_sensor
-from lfrig.decode.progress import Progress, quiet, track
+from lfrig.decode.optics.calibration import Calibration, ColourCheck
+from lfrig.decode.optics.geometry import ViewGrid, fit_affine
+from lfrig.decode.optics.hr_camera import HrFootprint, flat_at, on_sensor
+from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.progress import Progress, quiet, track
 
 Camera = TypeVar("Camera")
 Edge = Literal["top", "right", "bottom", "left"]
@@ -64,7 +65,7 @@ class Outcome:
     chart: ChartFit | None = None
     alignment: AlignmentFit | None = None
     bundle: BundleFit | None = None
-    example: Sighting | None = None
+    example: GreenImages | None = None
     warnings: list[str] = field(default_factory=list)
     rejected: dict[str, str] = field(default_factory=dict)
     drifts: dict[str, Drift] = field(default_factory=dict)
@@ -108,7 +109,8 @@ def _sensor_from_upright(up: Edge) -> Array:
 
 def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
     calibration, earlier = outcome.calibration, inputs.earlier
-    chart, rejected = None, {}
+    chart = None
+    rejected = {}
     for source in inputs.charts:
         try:
             chart = fit_chart(source.name, source.read, calibration.lf, calibration.hr, inputs.chart)
@@ -117,11 +119,15 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
             rejected[source.name] = str(error)
     check: ColourCheck | None
     if chart is not None:
-        mirrored, check, colours = chart.lf_mirrored, chart.check, (chart.lf.matrix, chart.hr.matrix)
+        mirrored = chart.lf_mirrored
+        check = chart.check
+        colours = (chart.lf.matrix, chart.hr.matrix)
     elif rejected:
         raise RigError("chart shot {}: {}".format(*next(iter(rejected.items()))))
     elif earlier is not None and earlier.lf_mirrored is not None:
-        mirrored, check, colours = earlier.lf_mirrored, earlier.colour, (earlier.lf.colour, earlier.hr.colour)
+        mirrored = earlier.lf_mirrored
+        check = earlier.colour
+        colours = (earlier.lf.colour, earlier.hr.colour)
     else:
         # Pairs have three channels, even from a mono rig.
         lf = replace(calibration.lf, colour=calibration.lf.colour * np.ones((3, 1)))
@@ -136,35 +142,40 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
     return Outcome(calibration, grid, chart, rejected=rejected)
 
 
-def _sighted(source: Source, calibration: Calibration) -> tuple[Sighting, Drift]:
+def _green_images(source: Source, calibration: Calibration) -> tuple[GreenImages, Drift]:
     shot = CalibratedShot(source.read("lf"), source.read("hr"), calibration)
     drift = shot.lattice_drift()
     if drift.moved or drift.lattice is None:
         raise RigError("; ".join(drift.moved.values()) or "is too dark, or too clipped, to show its micro-images")
-    return shot.sighting(source.name, drift.lattice), drift
+    return shot.images(source.name, drift.lattice), drift
 
 
 def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outcome:
     calibration, grid = outcome.calibration, outcome.grid
-    sightings, boards, rejected, warnings = [], [], dict(outcome.rejected), []
-    seen, drifts, green = [], {}, in_green(calibration)
+    shots_in_green = []
+    boards = []
+    rejected = dict(outcome.rejected)
+    warnings = []
+    seen = []
+    drifts = {}
+    green = in_green(calibration)
     for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
         try:
-            sighting, drifts[source.name] = _sighted(source, green)
-            seen.append(sighting)
+            images, drifts[source.name] = _green_images(source, green)
+            seen.append(images)
             if source in inputs.boards:
-                boards.append(find_board_in_views(sighting, inputs.board))
-            sightings.append(sighting)
+                boards.append(find_board_in_views(images, inputs.board))
+            shots_in_green.append(images)
         except RigError as error:
             rejected[source.name] = str(error)
-    if not sightings and outcome.chart is not None:
-        sightings = seen  # a board that is not recognised still has corners to track
+    if not shots_in_green and outcome.chart is not None:
+        shots_in_green = seen  # a board that is not recognised still has corners to track
 
     try:
         used_chart = [source for source in inputs.charts if outcome.chart and source.name == outcome.chart.name]
-        charts = [_sighted(source, green)[0] for source in used_chart]
-        guess = _first_guess(outcome, sightings, boards, inputs.earlier)
-        fit = align(sightings, boards, guess, charts)
+        charts = [_green_images(source, green)[0] for source in used_chart]
+        guess = _first_guess(outcome, shots_in_green, boards, inputs.earlier)
+        fit = align(shots_in_green, boards, guess, charts)
     except RigError as error:
         if calibration.missing == ["alignment"]:
             raise RigError(
@@ -194,21 +205,21 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
         alignment=alignment,
         intrinsics=with_diffraction_error(bundle.intrinsics, calibration.lf.optics) if bundle else None,
     )
-    example = next(s for s in reversed(sightings) if s.name not in fit.rejected)
+    example = next(s for s in reversed(shots_in_green) if s.name not in fit.rejected)
     drifts = {name: replace(drift, arms=fit.moves.get(name)) for name, drift in drifts.items()}
     return Outcome(calibration, grid, outcome.chart, fit, bundle, example, warnings, rejected | fit.rejected, drifts)
 
 
 def _first_guess(
-    outcome: Outcome, sightings: list[Sighting], boards: list[BoardView], earlier: Calibration | None
+    outcome: Outcome, shots_in_green: list[GreenImages], boards: list[BoardView], earlier: Calibration | None
 ) -> Array:
     """A board cannot settle the hr arm's orientation: mirrored or turned, it fits just as well."""
-    if not sightings:
+    if not shots_in_green:
         raise RigError("none of them is usable. Take new board shots, with the whole board in the picture.")
     if outcome.chart is not None:
         return outcome.chart.hr_from_view
-    for sighting in sightings[len(boards) :]:
-        if (guess := guess_affine(sighting)) is not None:
+    for images in shots_in_green[len(boards) :]:
+        if (guess := guess_affine(images)) is not None:
             return guess
     if earlier is None or earlier.alignment is None:
         raise RigError(NO_MATCH)

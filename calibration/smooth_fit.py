@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from numpy.polynomial.legendre import legvander2d
 
-from lfrig.decode.arrays import Array
-from lfrig.decode.geometry import SmoothMap, apply_affine, as_complex, as_points
+from lfrig.decode.optics.geometry import SmoothMap, apply_affine, as_complex, as_points
+from lfrig.decode.support.arrays import Array
 
-FOLDS, BLOCKS = 4, 16
+FOLDS = 4
+BLOCKS = 16
 WORTHWHILE = 0.95  # a higher degree must cut the held-out error to this share
 
 

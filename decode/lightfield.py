@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
-from lfrig.decode.microlens import ViewOptics
+from lfrig.decode.optics.geometry import view_steps
+from lfrig.decode.optics.microlens import ViewOptics
+from lfrig.decode.provenance import Provenance
+from lfrig.decode.support.arrays import Array
 
 # The bits of a flags array.
 INVALID = 1  # too little light reaches this sample to decode it; its value is 0
@@ -18,12 +19,6 @@ OUT_OF_GAMUT = 4  # a channel came out negative in sRGB, and was set to 0
 
 MAX_SCALE = 8  # diffraction leaves no detail beyond it
 DENOISING_STRIDE = 3  # from this stride on, the views that are kept share no neighbours
-
-
-def view_steps(views: int, stride: int = 1) -> Array:
-    """(N, N, 2): each view's (u, v) from the centre, in view steps."""
-    steps = (np.arange(views) - (views - 1) / 2) * stride
-    return np.stack(np.meshgrid(steps, steps), -1)
 
 
 def centred(available: tuple[int, ...], views: int, stride: int) -> tuple[slice, slice]:
@@ -58,15 +53,18 @@ class LightField:
     """(V, U, H, W) uint8 of INVALID, CLIPPED and OUT_OF_GAMUT, where known."""
     view_step: int = 1
     """Steps of the source between neighbouring views. A decoded step is one sensor pixel."""
-    geometry: dict[str, Any] = field(default_factory=dict)
-    """JSON-ready facts about how the views were made."""
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @classmethod
+    def all_valid(cls, views: Array) -> "LightField":
+        return cls(np.ascontiguousarray(views, np.float32), np.ones(views.shape[:2], bool))
 
     @property
     def centre(self) -> Array:
         return np.asarray(self.views[self.views.shape[0] // 2, self.views.shape[1] // 2])
 
     @property
-    def sound(self) -> Array:
+    def usable(self) -> Array:
         """(H, W) bool: where the central view is neither clipped nor unlit."""
         assert self.flags is not None
         return np.asarray(self.flags[len(self.flags) // 2, len(self.flags) // 2] & (CLIPPED | INVALID) == 0)
@@ -74,20 +72,33 @@ class LightField:
     @property
     def is_dense(self) -> bool:
         """Whether neighbouring views are neighbouring pixels of a lenslet frame."""
-        return "pupil_steps" in self.geometry and self.view_step == 1 and "model" not in self.geometry
+        return self.provenance.lenslets is not None and self.view_step == 1 and not self.provenance.enlargement
 
     @property
     def optics(self) -> ViewOptics | None:
         """What each view really sees, if they are a calibrated lenslet camera's own."""
-        known = self.geometry.get("optics") and "model" not in self.geometry
-        return ViewOptics.from_description(self.geometry["optics"]) if known else None
+        lenslets = self.provenance.lenslets
+        return lenslets.optics if lenslets and not self.provenance.enlargement else None
+
+    @property
+    def camera_model(self) -> dict[str, float] | None:
+        """For one step of this light field's grid, if it was calibrated with boards."""
+        model = self.provenance.cameras.intrinsics if self.provenance.cameras else None
+        return model | {"baseline_mm": model["baseline_mm"] * self.view_step} if model else None
+
+    def denoises(self, stride: int | None = None) -> bool:
+        """Whether views are averaged with their neighbours, when those that are kept lie `stride` apart.
+
+        On a lenslet rig neighbours differ by a few hundredths of a pixel, and by their noise.
+        """
+        return self.is_dense and (stride is None or stride >= DENOISING_STRIDE)
 
     def thinned(self, views: int, stride: int) -> "LightField":
         """`select`, with the views that it skips used to lower the noise of those that it keeps."""
-        rows, columns = (range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride))
         kept = self.select(views, stride)
-        if not self.is_dense or stride < DENOISING_STRIDE:
+        if not self.denoises(stride):
             return kept
+        rows, columns = (range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride))
         return replace(kept, views=np.array([[self.denoised(row, column) for column in columns] for row in rows]))
 
     def select(self, views: int, stride: int = 1) -> "LightField":
@@ -101,10 +112,12 @@ class LightField:
         )
 
     def denoised(self, row: int, column: int) -> Array:
-        """A view averaged with its valid neighbours, in opposite pairs so that its viewpoint stays put.
+        """(H, W, C): a view, averaged with its valid neighbours if they are a lenslet frame's.
 
-        On a lenslet rig neighbours differ by a few hundredths of a pixel, and by their noise.
+        They are taken in opposite pairs, so that its viewpoint stays put.
         """
+        if not self.denoises():
+            return np.asarray(self.views[row, column])
         valid = np.pad(self.valid_views, 1)[row : row + 3, column : column + 3]
         rows, columns = np.nonzero((valid & valid[::-1, ::-1]) | (np.arange(9) == 4).reshape(3, 3))
         return self._mean(rows + row - 1, columns + column - 1)
@@ -120,7 +133,8 @@ class LightField:
 
     def _mean(self, rows: Array, columns: Array) -> Array:
         """Of those views, leaving out invalid samples."""
-        total, count = np.zeros_like(self.centre), np.full(self.centre.shape[:2], len(rows), np.uint16)
+        total = np.zeros_like(self.centre)
+        count = np.full(self.centre.shape[:2], len(rows), np.uint16)
         for view in zip(rows, columns, strict=True):
             total += self.views[view]
             if self.flags is not None:

@@ -1,8 +1,7 @@
 """Light-field and pair files: plain HDF5, laid out as docs/formats.md describes."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -11,30 +10,24 @@ import cv2
 import h5py
 import numpy as np
 
-from lfrig.decode.arrays import Array, linear_to_display
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.files import atomic, require_format
-from lfrig.decode.images import encode_jpeg
-from lfrig.decode.lightfield import DENOISING_STRIDE, LightField, Pair, ViewStream, centred, widest_stride
-from lfrig.decode.microlens import view_table
+from lfrig.decode.lightfield import LightField, Pair, ViewStream, centred, widest_stride
+from lfrig.decode.optics.microlens import view_table
+from lfrig.decode.provenance import Provenance
+from lfrig.decode.sensor.images import THUMBNAIL_PX, encode_jpeg
+from lfrig.decode.support.arrays import Array, linear_to_display
+from lfrig.decode.support.files import atomic
+from lfrig.decode.support.hdf5 import open_h5
 
 FORMAT = 1
-THUMBNAIL_PX = 240
 WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
 
 Window = tuple[int, int, int]
 """A square of the view: top, left and side."""
 
 
-@contextmanager
-def open_h5(path: Path, supported: int = FORMAT) -> Iterator[h5py.File]:
-    path.stat()  # a missing file is reported as that, not as a damaged one
-    try:
-        with h5py.File(path, "r") as file:
-            require_format(path, file.attrs.get("format_version", 1), supported)
-            yield file
-    except (OSError, KeyError) as error:
-        raise RigError(f"{path}: is damaged or is not this kind of lfrig file ({error}). Make it again.") from error
+def open_light_field(path: Path) -> AbstractContextManager[h5py.File]:
+    return open_h5(path, FORMAT)
 
 
 def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
@@ -43,13 +36,12 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
     # Halve the white level until the brightest highlight fits: nothing that the sensor kept is cut.
     peak = max([stream.peak, *(float(image.pixels.max()) for image in hr.values())])
     white_level = WHITE_LEVEL
-    while peak * white_level > 65535 and white_level > 1:
+    while peak * white_level > np.iinfo(np.uint16).max and white_level > 1:
         white_level //= 2
 
     with atomic(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs.update(
-            format_version=FORMAT, white_level=white_level, view_step=lf.view_step, geometry=json.dumps(lf.geometry)
-        )
+        geometry = json.dumps(lf.provenance.describe())
+        file.attrs.update(format_version=FORMAT, white_level=white_level, view_step=lf.view_step, geometry=geometry)
         # Pixels are contiguous and uncompressed, so that a view or a patch costs only its own bytes.
         stored = file.create_dataset("lf", stream.shape, np.uint16)
         for place, view in zip(np.ndindex(stream.shape[:2]), stream.views, strict=True):
@@ -80,25 +72,26 @@ def read_h5(
     Without a stride, views decoded from a lenslet frame span its pupil; any others are the central ones.
     `denoised` gives them as `LightField.thinned` does.
     """
-    with open_h5(path) as file, about(path):
+    with open_light_field(path) as file, about(path):
         shape = file["lf"].shape
         if len(shape) != 5:
             raise RigError(f"its lf has shape {shape}, not (V, U, H, W, C). Make it with `rig decode`.")
-        geometry, step = json.loads(file.attrs.get("geometry", "{}")), int(file.attrs.get("view_step", 1))
+        provenance = Provenance.from_description(json.loads(file.attrs.get("geometry", "{}")))
+        step = int(file.attrs.get("view_step", 1))
         valid = file["valid_views"][()] > 0 if "valid_views" in file else np.ones(shape[:2], bool)
 
         def part(chosen: tuple[slice, ...]) -> LightField:
             where = (*chosen, *_slices(window, 1))
             flags = file["lf_flags"][where] if "lf_flags" in file else None
-            return LightField(_linear(file, "lf", where), valid[chosen], flags, step, geometry)
+            return LightField(_linear(file, "lf", where), valid[chosen], flags, step, provenance)
 
         if not views:
             return part((slice(None), slice(None)))
         if stride is None:
-            stride = widest_stride(valid, views) if "pupil_steps" in geometry else 1
+            stride = widest_stride(valid, views) if provenance.lenslets else 1
         chosen = centred(shape, views, stride)
         lf = part(chosen)
-        if denoised and lf.is_dense and stride >= DENOISING_STRIDE:
+        if denoised and lf.denoises(stride):
             places = product(*(range(axis.start, axis.stop, stride) for axis in chosen))
             for view, place in zip(lf.views.reshape(-1, *lf.centre.shape), places, strict=True):
                 around = part(tuple(slice(max(n - 1, 0), n + 2) for n in place))
@@ -108,7 +101,7 @@ def read_h5(
 
 def read_h5_hr(path: Path | str, scale: int, window: Window | None = None) -> Array | None:
     """(sH, sW, 3) linear, if the file has an HR image at that scale."""
-    with open_h5(Path(path)) as file:
+    with open_light_field(Path(path)) as file:
         return _linear(file, f"hr_x{scale}", _slices(window, scale)) if f"hr_x{scale}" in file else None
 
 

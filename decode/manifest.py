@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from lfrig.decode.records import Record
+from lfrig.decode.support.records import Record
 
 MANIFEST = "manifest.json"
 PAGES = ("README.md", "contact-sheet.html")

@@ -1,12 +1,20 @@
 """Refocus a light field by shifting and adding its views."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
-from lfrig.decode.arrays import Array
-from lfrig.decode.depth import shifted
+from lfrig.decode.depth import estimate_depth
+from lfrig.decode.depth.maps import disparity_at
+from lfrig.decode.errors import about
+from lfrig.decode.layouts import read_light_field
 from lfrig.decode.lightfield import INVALID, LightField
+from lfrig.decode.sensor.images import encode_png
+from lfrig.decode.support.arrays import Array, linear_to_display
+from lfrig.decode.support.files import write_bytes
+from lfrig.decode.support.progress import Progress, quiet, track
+from lfrig.decode.support.shift import shifted
 
 
 def refocus(lf: LightField, disparity: float, aperture: float = 1.0) -> Array:
@@ -28,3 +36,32 @@ def refocus(lf: LightField, disparity: float, aperture: float = 1.0) -> Array:
     with ThreadPoolExecutor() as pool:
         total = np.sum(list(pool.map(summed, np.array_split(inside, 4))), 0)
     return np.asarray(np.maximum(total[..., :-1], 0) / np.maximum(total[..., -1:], 0.5))
+
+
+def stack_disparities(lf: LightField, count: int, progress: Progress = quiet) -> list[float]:
+    """That many, evenly from the scene's nearest things to its farthest."""
+    found = estimate_depth(lf, progress)
+    confident = found.disparity[found.confidence >= np.median(found.confidence)]
+    far, near = np.quantile(confident, [0.01, 0.99])
+    return [float(disparity) for disparity in np.linspace(near, far, count)]
+
+
+def refocus_file(
+    source: Path,
+    out: Path,
+    disparity: float | None = None,
+    depth_mm: float | None = None,
+    stack: int | None = None,
+    aperture: float = 1.0,
+    progress: Progress = quiet,
+) -> dict[Path, float]:
+    """Write one picture, or a folder with a `stack` of them. Returns each file's disparity."""
+    lf, bits = read_light_field(source)
+    with about(source):
+        if stack:
+            planes = {out / f"focus_{n:03}.png": d for n, d in enumerate(stack_disparities(lf, stack, progress))}
+        else:
+            planes = {out: disparity_at(lf, depth_mm) if depth_mm else disparity or 0.0}
+        for path, plane in track(list(planes.items()), "Refocusing", progress):
+            write_bytes(path, encode_png(linear_to_display(refocus(lf, plane, aperture), bits)))
+    return planes

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.files import sha256
 from lfrig.decode.manifest import MANIFEST, Manifest
-from lfrig.decode.progress import Progress, quiet, track
+from lfrig.decode.support.files import sha256
+from lfrig.decode.support.progress import Progress, quiet, track
 
 
 def verify_dataset(folder: Path | str, progress: Progress = quiet) -> tuple[int, dict[str, str]]:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.progress import Progress, quiet, track
+from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.rig.calibrate import calibrate
 from lfrig.rig.capture import Session
 from lfrig.rig.dataset import build_dataset
 from lfrig.rig.preview import preview
-from lfrig.rig.shots import Kind
 from lfrig.rig.workspace import CONFIG, Workspace
+from lfrig.rig.workspace.config import FULL_SIZE
+from lfrig.rig.workspace.records import Kind
 
 SHOTS: dict[Kind, int] = {"dark": 1, "white": 1, "chart": 1, "board": 8, "scene": 3}
-FULL_SIZE = {"width": 6984, "height": 4660}
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,11 @@ def run_demo(folder: Path | str, full: bool = False, model: str | None = None, p
     if not (folder / CONFIG).exists():
         if folder.exists() and any(folder.iterdir()):
             raise RigError(f"{folder}: is not empty. Name a new folder for the demo.")
-        Workspace.create(folder, simulated=True).configure(simulator=FULL_SIZE if full else {})
+        Workspace.create(folder, simulated=True).configure(
+            simulator={"width": FULL_SIZE[0], "height": FULL_SIZE[1]} if full else {}
+        )
     workspace = Workspace(folder)
-    if workspace.config.rig.cameras != "simulated" or (full and workspace.config.simulator.width != FULL_SIZE["width"]):
+    if workspace.config.rig.cameras != "simulated" or (full and workspace.config.simulator.width != FULL_SIZE[0]):
         raise RigError(f"{folder}: is a workspace of another kind. Name a new folder for the demo.")
 
     have = [shot.kind for shot in workspace.shots() if shot.usable]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from lfrig.decode.manifest import MANIFEST, Manifest
-from lfrig.rig.shots import CalibrationRecord, Review, Shot
-from lfrig.rig.workspace import Workspace, calibration_for
+from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.records import CalibrationRecord, Review, Shot
+from lfrig.rig.workspace.setups import calibration_for
 
 WANTED_BOARDS = 3
 
@@ -72,7 +73,8 @@ def needs_closing_shots(shots: list[Shot]) -> bool:
 
 
 def status(workspace: Workspace) -> Status:
-    shots, records = workspace.shots(), workspace.calibrations()
+    shots = workspace.shots()
+    records = workspace.calibrations()
     applied = {shot.name: calibration_for(shot, records) for shot in shots}
     scenes = [shot for shot in shots if shot.kind == "scene" and shot.usable]
     reviewed = checked_scenes(workspace, shots, records)
@@ -109,7 +111,8 @@ def status(workspace: Workspace) -> Status:
 def _next_calibration_step(
     workspace: Workspace, shots: list[Shot], record: CalibrationRecord | None, has_colour: bool
 ) -> str | None:
-    config, counts = workspace.config, Counter(shot.kind for shot in shots)
+    config = workspace.config
+    counts = Counter(shot.kind for shot in shots)
     if record and not record.missing:
         return None
     if not shots and config.rig.cameras == "gphoto2" and not (config.lf.serial and config.hr.serial):

@@ -7,22 +7,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import LightField, ViewStream
-from lfrig.decode.progress import Progress, quiet, track
+from lfrig.decode.provenance import Enlargement
+from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.models import Model
 from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Warp
-from lfrig.sr.pixels import box, grid_offsets, linear_to_ycbcr, resize, spread, warp, ycbcr_to_linear
-from lfrig.sr.stereo import seen_from
+from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr, resize, warp, ycbcr_to_linear
+from lfrig.sr.ops.stereo import seen_from
 
 MOST_OUTPUT_PIXELS = 200_000_000  # of one view
 GPU_BATCH_PIXELS = 16_000_000  # enough that the GPU does not wait between launches
-IN_FOCUS = 0.1  # the HR image's disagreement with the centre view, as a share of the local contrast
 
 
 def super_resolve(lf: LightField, hr: Array | None, model: Model, progress: Progress = quiet) -> LightField:
-    """All the views of `lf` at the model's scale. `hr` is (sH, sW, C) linear, or None if the model needs none."""
+    """Views (V, U, H, W, C) and `hr` (sH, sW, C), linear -> views (V, U, sH, sW, C).
+
+    `hr` may be None if the model needs none.
+    """
     return stream_views(lf, hr, model, progress).gathered()
 
 
@@ -34,14 +37,16 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
     def views() -> Iterator[Array]:
         if isinstance(model.network, Warp):
             assert hr is not None
-            renderer, batch = ViewRenderer(lf, hr, model), 1
+            renderer = ViewRenderer(lf, hr, model)
+            batch = 1
             if model.device.type == "cuda":
                 batch = max(GPU_BATCH_PIXELS // (hr.shape[0] * hr.shape[1]), 1)
             for first in track(range(0, len(places), batch), "warp", progress):
                 yield from renderer.several(places[first : first + batch])
             return
-        luma, ceiling = None, _ceiling(lf)
-        if model.network.name != "bicubic":
+        luma = None
+        ceiling = _ceiling(lf)
+        if model.network.learnt:
             guide = None if hr is None else linear_to_ycbcr(hr)[:1]
             luma = super_resolve_luma(linear_to_ycbcr(lf.views)[:, :, 0], guide, model, progress).cpu()
         for place in places:
@@ -50,8 +55,8 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
             yield ycbcr_to_linear(view, ceiling)
 
     rows, columns, height, width, channels = lf.views.shape
-    geometry = {key: value for key, value in lf.geometry.items() if key != "intrinsics" and "_from_" not in key}
-    about = replace(lf, flags=None, geometry=geometry | {"model": model.network.name, "scale": model.scale})
+    provenance = replace(lf.provenance, cameras=None, enlargement=Enlargement(model.network.name, model.scale))
+    about = replace(lf, flags=None, provenance=provenance)
     peak = 2 * max(float(lf.views.max()), 0 if hr is None else float(hr.max()))
     return ViewStream(about, (rows, columns, height * model.scale, width * model.scale, channels), peak, views())
 
@@ -60,33 +65,25 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
 def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Progress = quiet) -> Tensor:
     """(V, U, H, W) and (1, sH, sW) -> (V, U, sH, sW)."""
     _require_fit((*lr.shape, 1), None if hr is None else (*hr.shape[1:], 1), model)
-    lr, hr = lr[None].to(model.device), None if hr is None else hr[None].to(model.device)
+    lr = lr[None].to(model.device)
+    hr = None if hr is None else hr[None].to(model.device)
     with _precision(model):
-        result = model.network.whole(lr, hr, progress)[0].float()
-    if model.network.name == "hlfssr":
-        assert hr is not None
-        result[1, 1] = _with_hr_where_sharp(result[1, 1], lr[:, 1, 1, None], hr)
-    return result
+        result = model.network.whole(lr, hr, progress).float()
+    return model.network.finished(result, lr, hr)[0]
 
 
 def _ceiling(lf: LightField) -> float:
     """Views from ordinary pictures end at white; a decoded light field has headroom above it."""
-    return 1 if "pupil_steps" not in lf.geometry and lf.views.max() <= 1 else np.inf
+    return 1 if lf.provenance.lenslets is None and lf.views.max() <= 1 else np.inf
 
 
 def _precision(model: Model) -> torch.autocast:
     return torch.autocast(model.device.type, torch.float16, enabled=model.device.type == "cuda")
 
 
-def _with_hr_where_sharp(result: Tensor, view: Tensor, hr: Tensor) -> Tensor:
-    """The paper's losses never score the centre view. Where the HR image reduces to that view, it is the answer."""
-    scale = hr.shape[-1] // view.shape[-1]
-    miss = box((view - resize(hr, 1 / scale)) ** 2, 5) / (box((view - box(view, 5)) ** 2, 5) + 0.03**2)
-    return torch.lerp(result, hr[0, 0], spread((2 - miss.sqrt() / IN_FOCUS * 2).clamp(0, 1), scale)[0, 0])
-
-
 def _require_fit(shape: tuple[int, ...], hr_shape: tuple[int, ...] | None, model: Model) -> None:
-    network, (rows, columns, height, width, _) = model.network, shape
+    network = model.network
+    (rows, columns, height, width, _) = shape
     if network.views and (rows, columns) != (network.views,) * 2:
         raise RigError(
             f"this {network.name} takes {network.views}x{network.views} views, not {rows}x{columns}. "
@@ -112,7 +109,9 @@ class ViewRenderer:
     @torch.inference_mode()
     def __init__(self, lf: LightField, hr: Array, model: Model) -> None:
         assert isinstance(model.network, Warp)
-        self.lf, self.model, self.network = lf, model, model.network
+        self.lf = lf
+        self.model = model
+        self.network = model.network
         self.ceiling = _ceiling(lf)
         self.places = torch.from_numpy(np.argwhere(lf.valid_views))
         offsets = grid_offsets(*lf.valid_views.shape)
@@ -164,5 +163,4 @@ class ViewRenderer:
         return list(ycbcr_to_linear(result, self.ceiling))
 
     def _view(self, row: int, column: int) -> Tensor:
-        view = self.lf.denoised(row, column) if self.lf.is_dense else self.lf.views[row, column]
-        return linear_to_ycbcr(view, self.model.device)[None]
+        return linear_to_ycbcr(self.lf.denoised(row, column), self.model.device)[None]

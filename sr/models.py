@@ -11,11 +11,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.files import atomic, require_format
 from lfrig.decode.lightfield import MAX_SCALE
-from lfrig.sr.migration import from_format_1
+from lfrig.decode.support.files import atomic, require_format
 from lfrig.sr.networks.base import Bicubic, Network
 from lfrig.sr.networks.hlfssr import HLFSSR
+from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.networks.warp import Warp
 
@@ -51,7 +51,8 @@ def load_model(name: str | Path = "hlfssr", scale: int | None = None, device: st
     network: Network
     card: dict[str, Any]
     if name == "bicubic":
-        network, card = Bicubic(scale or 2), {}
+        network = Bicubic(scale or 2)
+        card = {}
     else:
         path = Path(name)
         if name in NETWORKS:

@@ -1,6 +1,5 @@
 """A built dataset as a torch Dataset of patches."""
 
-import json
 from pathlib import Path
 
 import torch
@@ -8,21 +7,8 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.files import require_format
-from lfrig.decode.lightfield_file import FORMAT, open_h5, read_h5, read_h5_hr
-
-
-def pair_files(folder: Path, split: str | None = None) -> list[Path]:
-    """The pairs of a built dataset; none if the folder is not one. Training machines may lack pydantic."""
-    path = folder / "manifest.json"
-    if not path.is_file():
-        return []
-    try:
-        manifest = json.loads(path.read_bytes())
-        require_format(path, manifest["format_version"], FORMAT)
-        return [folder / pair["path"] for pair in manifest["pairs"] if split in (None, pair["split"])]
-    except (ValueError, KeyError, TypeError) as error:
-        raise RigError(f"{path}: is damaged, or is not lfrig's. Run `rig verify`.") from error
+from lfrig.decode.lightfield_file import open_light_field, read_h5, read_h5_hr
+from lfrig.sr.data.stored import pair_files
 
 
 class Patches(Dataset[dict[str, Tensor]]):
@@ -43,7 +29,7 @@ class Patches(Dataset[dict[str, Tensor]]):
         self.views, self.scale, self.stride = views, scale, stride
         self.windows: list[tuple[Path, tuple[int, int, int]]] = []
         for path in pair_files(Path(folder), split):
-            with open_h5(path) as file:
+            with open_light_field(path) as file:
                 if f"hr_x{scale}" not in file:
                     raise RigError(f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}.")
                 height, width = file["lf"].shape[2:4]

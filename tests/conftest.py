@@ -28,7 +28,7 @@ def rig():
 def calibrated():
     """A small simulated rig, the inputs of its calibration, and the outcome."""
     from lfrig.calibration.procedure import calibrate_rig
-    from support import calibration_inputs, varied_rig
+    from simulated import calibration_inputs, varied_rig
 
     model = varied_rig(0)
     inputs = calibration_inputs(model, boards=8)

@@ -32,7 +32,7 @@ def test_a_stored_calibration_still_decodes_its_shot_to_the_stored_pair(stored, 
     rig("-C", stored.root, "build-dataset", "--views", 3, "--scales", 2)
     after = read_light_field(stored.root / "dataset/pairs/scene-001.h5")[0]
     np.testing.assert_allclose(after.views, before.views, atol=2e-3)
-    assert after.geometry["intrinsics"] == before.geometry["intrinsics"]
+    assert before.camera_model and after.camera_model == before.camera_model
 
 
 def test_stored_weights_load_with_their_card_and_run(stored, rig):

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from lfrig.calibration.green_images import GreenImages
 from lfrig.calibration.registration.drift import Reading
 from lfrig.calibration.registration.move_fit import SIGMAS, LocalShifts, equal_parts, fit_move, jackknife
 from lfrig.calibration.registration.tracking import LEAST_POINTS, Tracks, track_coarse, track_fine
-from lfrig.calibration.sighting import Sighting
-from lfrig.decode.arrays import Array
-from lfrig.decode.calibration import Alignment
-from lfrig.decode.geometry import apply_affine, moved_from_still
-from lfrig.decode.hr import HrFootprint
-from lfrig.decode.move import Move
+from lfrig.decode.optics.calibration import Alignment
+from lfrig.decode.optics.geometry import apply_affine, moved_from_still
+from lfrig.decode.optics.hr_camera import HrFootprint
+from lfrig.decode.optics.move import Move
+from lfrig.decode.support.arrays import Array
 
 SEARCH_SHARE = 0.4  # of the view, each way
 DETAIL_PX = 4.0  # the search matches detail finer than this
@@ -34,15 +34,16 @@ class ArmsMatch:
     """Their shifts count from where the calibration expects them."""
 
 
-def match_arms(sighting: Sighting, expected: Array, footprint: HrFootprint) -> ArmsMatch | None:
+def match_arms(images: GreenImages, expected: Array, footprint: HrFootprint) -> ArmsMatch | None:
     """`expected` (H, W) is the views' picture through the hr arm's stop. None if too little of it is found."""
-    move = _rough_move(expected, sighting.seen_by_hr(footprint))
+    move = _rough_move(expected, images.seen_by_hr(footprint))
     for _ in range(MOST_ROUNDS):
-        tracks = track_fine(expected, sighting.seen_by_hr(footprint.after(move)))
+        tracks = track_fine(expected, images.seen_by_hr(footprint.after(move)))
         if len(tracks.points) < max(LEAST_POINTS, LEAST_MATCHED * tracks.tried):
             return None
         tracks = tracks.after(moved_from_still(move))
-        before, move = move, _robust_move(tracks, move)
+        before = move
+        move = _robust_move(tracks, move)
         if move.distance_px(before) < SETTLED_PX:
             return ArmsMatch(move, tracks)
     return None

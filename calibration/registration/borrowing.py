@@ -6,7 +6,7 @@ from itertools import tee
 from typing import Any
 
 from lfrig.calibration.registration.drift import Drift
-from lfrig.decode.move import Move
+from lfrig.decode.optics.move import Move
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ ARMS = Part("arms", ("hr_blur", "overlap"), 0.08, 0.4)
 
 
 @dataclass(frozen=True)
-class Witness:
+class Neighbour:
     name: str
     number: int
     drift: Drift
@@ -45,37 +45,39 @@ def unknown_parts(drift: Drift, aligned: bool) -> list[Part]:
     return [part for part in ([LATTICE, ARMS] if aligned else [LATTICE]) if not part.is_shown_by(drift)]
 
 
-def filled_in(drift: Drift, number: int, before: Iterable[Witness], after: Iterable[Witness], aligned: bool) -> Drift:
+def filled_in(
+    drift: Drift, number: int, before: Iterable[Neighbour], after: Iterable[Neighbour], aligned: bool
+) -> Drift:
     """`before` and `after` come nearest first. A part that none of them settles is marked as unknown."""
     parts = unknown_parts(drift, aligned)
     for part, *sides in zip(parts, tee(before, len(parts)), tee(after, len(parts)), strict=True):
         nearest = (next((w for w in side if w.drift.lost or part.is_shown_by(w.drift)), None) for side in sides)
-        drift = _borrowed(drift, number, part, [witness for witness in nearest if witness])
+        drift = _borrowed(drift, number, part, [neighbour for neighbour in nearest if neighbour])
     return drift
 
 
-def _borrowed(drift: Drift, number: int, part: Part, witnesses: list[Witness]) -> Drift:
+def _borrowed(drift: Drift, number: int, part: Part, neighbours: list[Neighbour]) -> Drift:
     own = part.move_in(drift)
-    move = _between(number, part, witnesses)
+    move = _between(number, part, neighbours)
     if move is None:
         return drift if own else replace(drift, unknown=[*drift.unknown, part.name])
     if own and (own.distance_px(move) > own.uncertainty_px or own.uncertainty_px < move.uncertainty_px):
         return drift  # rough as it is, it knows better
     # What one of them shows to be beyond correction may have happened before this shot too.
-    source = max(witnesses, key=lambda witness: bool(witness.drift.moved))
+    source = max(neighbours, key=lambda neighbour: bool(neighbour.drift.moved))
     values: dict[str, Any] = {name: getattr(source.drift, name) for name in part.fields} | {part.name: move}
-    return replace(drift, **values, borrowed=drift.borrowed | {part.name: [witness.name for witness in witnesses]})
+    return replace(drift, **values, borrowed=drift.borrowed | {part.name: [neighbour.name for neighbour in neighbours]})
 
 
-def _between(number: int, part: Part, witnesses: list[Witness]) -> Move | None:
-    moves = [move for witness in witnesses if (move := part.move_in(witness.drift))]
-    if not moves or len(moves) < len(witnesses):
+def _between(number: int, part: Part, neighbours: list[Neighbour]) -> Move | None:
+    moves = [move for neighbour in neighbours if (move := part.move_in(neighbour.drift))]
+    if not moves or len(moves) < len(neighbours):
         return None
     first, last = moves[0], moves[-1]
     gap_px = first.distance_px(last)
     if gap_px > part.widest_gap_px:
         return None
-    share = (number - witnesses[0].number) / max(witnesses[-1].number - witnesses[0].number, 1)
+    share = (number - neighbours[0].number) / max(neighbours[-1].number - neighbours[0].number, 1)
     shift = first.shift + share * (last.shift - first.shift)
     spin = first.spin + share * (last.spin - first.spin)
     return Move.of(first.size, shift, spin, max(first.uncertainty_px, last.uncertainty_px) + gap_px / 2)

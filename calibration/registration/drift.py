@@ -6,7 +6,7 @@ This module is light, so that `rig status` can read a stored drift.
 import math
 from dataclasses import dataclass, field
 
-from lfrig.decode.move import Move
+from lfrig.decode.optics.move import Move
 
 APERTURE_LIMIT = 0.04  # of the pupil's width; a third of a stop is 0.11
 RELAY_BLUR_LIMIT_PX2 = 0.8  # twice this costs the outer views about 1 dB

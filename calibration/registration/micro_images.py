@@ -11,17 +11,17 @@ from itertools import product
 import numpy as np
 from scipy.optimize import least_squares
 
-from lfrig.calibration.micro_image import changed_harmonics, measure_micro_image
+from lfrig.calibration.lenslets.micro_image import changed_harmonics, measure_micro_image
 from lfrig.calibration.registration.drift import Drift, Reading
 from lfrig.calibration.registration.move_fit import SIGMAS, LocalShifts, equal_parts, fit_move, jackknife
 from lfrig.calibration.registration.spin_search import search_spin
-from lfrig.decode.arrays import Array
-from lfrig.decode.frame import Frame
-from lfrig.decode.geometry import apply_affine, moved_from_still
-from lfrig.decode.harmonics import Tiles
-from lfrig.decode.lenslet import LensletCamera
-from lfrig.decode.microlens import MicroImage
-from lfrig.decode.move import Move
+from lfrig.decode.optics.geometry import apply_affine, moved_from_still
+from lfrig.decode.optics.harmonics import Tiles
+from lfrig.decode.optics.lenslet_camera import LensletCamera
+from lfrig.decode.optics.microlens import MicroImage
+from lfrig.decode.optics.move import Move
+from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.support.arrays import Array
 
 DIMMEST_TILE = 0.002  # of saturation; under it the black level's own error takes over
 LEAST_TILES = 12
@@ -90,7 +90,8 @@ def micro_image_drift(frame: Frame, camera: LensletCamera) -> Drift:
 
 def _search_shift(compared: _Compared, spin: Move, micro_image: MicroImage) -> tuple[Move, tuple[float, float]]:
     """The rough move, within half a pitch, and the rough change of shape: another aperture flips some harmonics."""
-    tiles, unspun = compared.tiles, compared.moved_back(spin)
+    tiles = compared.tiles
+    unspun = compared.moved_back(spin)
     mean = np.average(unspun, 0, compared.trust)
     variance = np.average(np.abs(unspun - mean) ** 2, 0, compared.trust) + SEARCH_ERROR**2
     offset = np.average(compared.white.real, 0, compared.trust) - changed_harmonics(micro_image, tiles)
@@ -107,7 +108,8 @@ def _search_shift(compared: _Compared, spin: Move, micro_image: MicroImage) -> t
 
 def _tilts(micro_image: MicroImage, tiles: Tiles) -> Array:
     """(4, H): the odd harmonics that a gradient adds, across the pupil and across the picture, along x and y."""
-    waves, nudge = tiles.mean_waves, 1e-4
+    waves = tiles.mean_waves
+    nudge = 1e-4
     passed = micro_image.transfer(waves, tiles.basis_px)
     tilts = []
     for step in nudge * np.eye(2):

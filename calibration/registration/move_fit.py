@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lfrig.decode.arrays import Array
-from lfrig.decode.move import Move
+from lfrig.decode.optics.move import Move
+from lfrig.decode.support.arrays import Array
 
 PARTS = (4, 3)  # columns and rows
 SIGMAS = 2.0
@@ -36,9 +36,11 @@ def fit_move(measured: LocalShifts, size: tuple[int, int]) -> Move:
     pulls = np.tensordot(members, weighted @ measured.shifts[..., None], 1)
 
     (shift_x, shift_y, growth, turn), variances = jackknife(normals, pulls)
-    spin, spin_error = complex(growth, turn), SIGMAS * np.sqrt(variances[2:].sum())
+    spin = complex(growth, turn)
+    spin_error = SIGMAS * np.sqrt(variances[2:].sum())
     if abs(spin) < spin_error:
-        spin, ((shift_x, shift_y), variances) = 0, jackknife(normals[:, :2, :2], pulls[:, :2])
+        spin = 0
+        ((shift_x, shift_y), variances) = jackknife(normals[:, :2, :2], pulls[:, :2])
     shift_error = SIGMAS * np.sqrt(variances[:2].sum())
     radius = np.sqrt(np.trace(np.cov(x, y, aweights=weights)))
     return Move.of(size, complex(shift_x, shift_y), spin, np.hypot(shift_error, spin_error * radius))

@@ -6,22 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from lfrig.calibration.board import BoardView
-from lfrig.calibration.bundle import locate, points_in_space
+from lfrig.calibration.geometry.board import BoardView
+from lfrig.calibration.geometry.bundle import locate, points_in_space
+from lfrig.calibration.green_images import GreenImages
 from lfrig.calibration.registration.arms import hr_blur_change, match_arms
 from lfrig.calibration.registration.drift import Drift, Reading
 from lfrig.calibration.registration.micro_images import micro_image_drift
-from lfrig.calibration.sighting import Sighting
-from lfrig.decode.calibration import Calibration, Intrinsics
-from lfrig.decode.camera_model import depth_mm
-from lfrig.decode.disparity import DenseViews
+from lfrig.decode.depth.slopes import DenseViews
+from lfrig.decode.depth.synthetic_aperture import PupilMoments
 from lfrig.decode.errors import about
-from lfrig.decode.frame import Frame
-from lfrig.decode.lenslet import decode_views
 from lfrig.decode.lightfield import Pair
-from lfrig.decode.move import Move
-from lfrig.decode.pair import decode_pair
-from lfrig.decode.synthetic_aperture import PupilMoments
+from lfrig.decode.optics.calibration import Calibration, Intrinsics
+from lfrig.decode.optics.camera_model import depth_mm
+from lfrig.decode.optics.move import Move
+from lfrig.decode.resample.pair import decode_pair
+from lfrig.decode.resample.views import decode_views
+from lfrig.decode.sensor.frame import Frame
 
 
 class CalibratedShot:
@@ -45,8 +45,8 @@ class CalibratedShot:
             self._views = DenseViews(lf, PupilMoments.of(lf, camera.green_from_output), correction)
         return self._views
 
-    def sighting(self, name: str, lattice: Move | None) -> Sighting:
-        return Sighting.of(name, self.views(lattice), self.calibration.lf, self.hr, self.calibration.hr.response)
+    def images(self, name: str, lattice: Move | None) -> GreenImages:
+        return GreenImages.of(name, self.views(lattice), self.calibration.lf, self.hr, self.calibration.hr.response)
 
     def lattice_drift(self) -> Drift:
         with about("the lf frame"):
@@ -54,16 +54,18 @@ class CalibratedShot:
 
     def drift(self) -> Drift:
         """All that a picture can show. The arms are left out if the lattice is lost."""
-        drift, alignment = self.lattice_drift(), self.calibration.alignment
+        drift = self.lattice_drift()
+        alignment = self.calibration.alignment
         if alignment is None or drift.lost:
             return drift
-        sighting, footprint = self.sighting("", drift.lattice), self.calibration.hr_footprint
-        match = match_arms(sighting, sighting.through(alignment.hr_stop), footprint)
+        images = self.images("", drift.lattice)
+        footprint = self.calibration.hr_footprint
+        match = match_arms(images, images.through(alignment.hr_stop), footprint)
         if match is None:
             return drift
         overlap = footprint.after(match.move).share_on(self.hr.size)
         # A calibration with no optics does not know how sharp the hr arm was.
-        blur = hr_blur_change(match.tracks, sighting.disparity, alignment) if self.calibration.lf.optics else None
+        blur = hr_blur_change(match.tracks, images.disparity, alignment) if self.calibration.lf.optics else None
         return replace(drift, arms=match.move, overlap=overlap, hr_blur=blur)
 
     def pair(self, drift: Drift, views: int, scales: Sequence[int] = (2, 4)) -> Pair:

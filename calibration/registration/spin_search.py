@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lfrig.decode.arrays import Array
-from lfrig.decode.geometry import as_complex
-from lfrig.decode.harmonics import Tiles
-from lfrig.decode.move import Move
+from lfrig.decode.optics.geometry import as_complex
+from lfrig.decode.optics.harmonics import Tiles
+from lfrig.decode.optics.move import Move
+from lfrig.decode.support.arrays import Array
 
 WIDEST_TURN_DEG, WIDEST_SCALE = 1.0, 0.005
 MOST_TILES, MOST_HARMONICS = 300, 10

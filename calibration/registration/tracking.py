@@ -6,12 +6,13 @@ from typing import Self
 import cv2
 import numpy as np
 
-from lfrig.calibration.sighting import Sighting, to_bytes
-from lfrig.decode.arrays import Array
-from lfrig.decode.disparity import DERIVATIVE
-from lfrig.decode.geometry import apply_affine
+from lfrig.calibration.green_images import GreenImages, to_bytes
+from lfrig.decode.depth.slopes import DERIVATIVE
+from lfrig.decode.optics.geometry import apply_affine
+from lfrig.decode.support.arrays import Array
 
-MOST_FEATURES, LEAST_POINTS = 500, 12
+MOST_FEATURES = 500
+LEAST_POINTS = 12
 REACH_PX = 4
 SMOOTHING_PX = 0.7
 WORST_MISFIT = 0.1  # of a window's variance
@@ -41,12 +42,12 @@ class Tracks:
         return replace(self, shifts=apply_affine(matrix, self.points + self.shifts) - self.points)
 
 
-def guess_affine(sighting: Sighting) -> Array | None:
+def guess_affine(images: GreenImages) -> Array | None:
     """(3, 3) hr sensor from view, by SIFT: any turn or scale, mirrored or not. None if nothing matches."""
     sift = cv2.SIFT_create(2000)
 
     def described(image: Array, flip: bool) -> tuple[Array, Array]:
-        zoom = min(3 * max(sighting.view.shape), 700) / max(image.shape)
+        zoom = min(3 * max(images.view.shape), 700) / max(image.shape)
         method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
         picture = cv2.GaussianBlur(cv2.resize(to_bytes(image), None, fx=zoom, fy=zoom, interpolation=method), (0, 0), 1)
         keys, descriptors = sift.detectAndCompute(picture[:, ::-1].copy() if flip else picture, None)
@@ -55,10 +56,11 @@ def guess_affine(sighting: Sighting) -> Array | None:
             points[:, 0] = picture.shape[1] - 1 - points[:, 0]
         return (points + 0.5) / zoom - 0.5, descriptors
 
-    in_view, wanted = described(sighting.view, False)
-    best, most = None, LEAST_SIFT_MATCHES - 1
+    in_view, wanted = described(images.view, False)
+    best = None
+    most = LEAST_SIFT_MATCHES - 1
     for flip in (False, True):
-        in_hr, offered = described(sighting.hr.green, flip)
+        in_hr, offered = described(images.hr.green, flip)
         if min(len(in_view), len(in_hr)) <= most:
             continue
         pairs = [
@@ -71,10 +73,11 @@ def guess_affine(sighting: Sighting) -> Array | None:
         first, second = np.array(pairs).T
         # The error is judged in view pixels, so the fit runs from the hr sensor to the view.
         matrix, inliers = cv2.estimateAffine2D(
-            sighting.hr.sensor_from_picture(in_hr[second]), in_view[first], ransacReprojThreshold=1.0
+            images.hr.sensor_from_picture(in_hr[second]), in_view[first], ransacReprojThreshold=1.0
         )
         if matrix is not None and inliers.sum() > most and np.linalg.cond(matrix[:, :2]) < 1.15:
-            best, most = np.linalg.inv(np.vstack([matrix, [0, 0, 1]])), inliers.sum()
+            best = np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))
+            most = inliers.sum()
     return best
 
 
@@ -99,8 +102,8 @@ def track_fine(view: Array, seen: Array) -> Tracks:
     as a shift.
     """
     view, seen = (cv2.GaussianBlur(image, (5, 5), SMOOTHING_PX) for image in (view, seen))
-    sound = np.isfinite(view + seen)
-    points = _features(view, sound)
+    usable = np.isfinite(view + seen)
+    points = _features(view, usable)
     x, y = points.astype(int).T
     offsets = np.arange(-REACH_PX, REACH_PX + 1)
     taper = np.outer(*[np.hanning(2 * REACH_PX + 3)[1:-1]] * 2).ravel() ** 0.5
@@ -110,7 +113,7 @@ def track_fine(view: Array, seen: Array) -> Tracks:
         return np.asarray(around.reshape(len(x), taper.size) * taper, float)
 
     # Slopes come from the mean of the two, which makes the step exact to second order.
-    seen = seen * (view[sound].sum() / max(seen[sound].sum(), 1e-9))
+    seen = seen * (view[usable].sum() / max(seen[usable].sum(), 1e-9))
     mean = np.nan_to_num(view + seen) / 2
     per_x, per_y = (-cv2.filter2D(mean, -1, taps) for taps in (DERIVATIVE, DERIVATIVE.T))
     per_blur = cv2.Laplacian(mean, -1) / 2
@@ -134,9 +137,9 @@ def track_fine(view: Array, seen: Array) -> Tracks:
     )
 
 
-def _features(view: Array, sound: Array) -> Array:
+def _features(view: Array, usable: Array) -> Array:
     side = 2 * REACH_PX + DERIVATIVE.size - 2
-    mask = cv2.erode(sound.astype(np.uint8), np.ones((side, side), np.uint8), borderValue=0)
+    mask = cv2.erode(usable.astype(np.uint8), np.ones((side, side), np.uint8), borderValue=0)
     spacing = max(3, np.sqrt(view.size / MOST_FEATURES) * 0.6)
     points = cv2.goodFeaturesToTrack(
         np.sqrt(np.maximum(np.nan_to_num(view), 0)), MOST_FEATURES, 0.02, spacing, mask=mask, blockSize=5

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.exif import read_exif
-from lfrig.decode.files import write_bytes
-from lfrig.decode.frame import Frame
-from lfrig.decode.raw import RAW_SUFFIXES, read_frame
-from lfrig.decode.records import Exif
+from lfrig.decode.sensor.exif import read_exif
+from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.sensor.raw import RAW_SUFFIXES, read_frame
+from lfrig.decode.support.files import write_bytes
+from lfrig.decode.support.records import Exif
 from lfrig.rig.cameras.interface import Body, CameraBusy, CameraLost, Driver, NewFile
 from lfrig.rig.cameras.worker import Worker, patiently
-from lfrig.rig.config import Config
+from lfrig.rig.workspace.config import Config
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Exposure:
 
 
 @dataclass(frozen=True)
-class Owed:
+class OverdueFile:
     """A body was pressed and gave no file, so one may yet come and pass for the next shot's."""
 
     pressed_at: datetime
@@ -101,7 +101,8 @@ class Bodies:
             self.workers.pop(arm).close(0.5)
         if len(self.workers) == len(self.serials):
             return
-        arms, problems = {serial: arm for arm, serial in self.serials.items()}, []
+        arms = {serial: arm for arm, serial in self.serials.items()}
+        problems = []
         for worker in open_bodies(self.driver, {worker.port for worker in self.workers.values()}, self.timeout_s):
             serial = worker.body.serial
             if serial in arms and arms[serial] not in self.workers:
@@ -128,7 +129,8 @@ class Bodies:
 
     def on_both(self, job: Callable[[str, Body], T]) -> dict[str, T]:
         futures = {arm: worker.submit(partial(job, arm, worker.body)) for arm, worker in self.workers.items()}
-        deadline, results = time.monotonic() + self.timeout_s + 2, {}
+        deadline = time.monotonic() + self.timeout_s + 2
+        results = {}
         for arm in self.serials:
             with about(self.label(arm)):
                 results[arm] = self.workers[arm].result(futures[arm], deadline - time.monotonic())
@@ -149,19 +151,21 @@ class Bodies:
             self.connect()
             self.on_both(ready)
 
-    def fire(self, config: Config, owed: dict[str, Owed]) -> dict[str, Exposure]:
+    def fire(self, config: Config, overdue: dict[str, OverdueFile]) -> dict[str, Exposure]:
         """One shot. Neither body fires unless both are ready, and neither is ever fired again alone."""
         barrier = threading.Barrier(len(self.workers), timeout=self.timeout_s + 2)
         exposures = {arm: Exposure() for arm in self.serials}
         wait_s = self.timeout_s + 2 * max(config.lf.shutter, config.hr.shutter)  # noise reduction can double it
 
         def expose(arm: str, body: Body) -> None:
-            exposure, refusal = exposures[arm], None
+            exposure = exposures[arm]
+            refusal = None
             try:
                 with _held(body):
                     patiently(body.half_press)
                     barrier.wait()
-                    exposure.pressed_clock, exposure.pressed_at = (time.perf_counter(), datetime.now().astimezone())
+                    exposure.pressed_clock = time.perf_counter()
+                    exposure.pressed_at = datetime.now().astimezone()
                     body.full_press()
             except threading.BrokenBarrierError:
                 return
@@ -171,7 +175,7 @@ class Bodies:
                 if exposure.pressed_at is None or not isinstance(error, CameraBusy):
                     raise
                 refusal = error
-            self._collect(body, exposure, owed.get(arm), min(wait_s, 2) if refusal else wait_s)
+            self._collect(body, exposure, overdue.get(arm), min(wait_s, 2) if refusal else wait_s)
             if exposure.download is None:
                 raise refusal or RigError(f"delivered no file in {wait_s:.0f} s. Check that it fired, and its card.")
 
@@ -191,20 +195,24 @@ class Bodies:
             worker.when_idle = None
         return self.on_both(lambda arm, body: self._next_raw(body, time.monotonic() + wait_s))
 
-    def _collect(self, body: Body, exposure: Exposure, owed: Owed | None, wait_s: float) -> None:
-        """Files come in the order shot, so this shot's is the last; an owed one is told by its time."""
+    def _collect(self, body: Body, exposure: Exposure, overdue: OverdueFile | None, wait_s: float) -> None:
+        """Files come in the order shot, so this shot's is the last; an overdue one is told by its time."""
         assert exposure.pressed_at is not None
-        deadline, newest, count = time.monotonic() + wait_s, None, 0
+        deadline = time.monotonic() + wait_s
+        newest = None
+        count = 0
         while download := self._next_raw(body, deadline):
-            newest, count = download, count + 1
-            if owed and owed.clock_offset_s is not None and download.exif.taken:
-                halfway = (owed.pressed_at.timestamp() + exposure.pressed_at.timestamp()) / 2
-                if download.exif.taken.timestamp() - owed.clock_offset_s < halfway:
+            newest = download
+            count = count + 1
+            if overdue and overdue.clock_offset_s is not None and download.exif.taken:
+                halfway = (overdue.pressed_at.timestamp() + exposure.pressed_at.timestamp()) / 2
+                if download.exif.taken.timestamp() - overdue.clock_offset_s < halfway:
                     newest = None
                     continue
-            elif owed and count == 1:
+            elif overdue and count == 1:
                 continue
-            exposure.download, deadline = download, 0
+            exposure.download = download
+            deadline = 0
         if newest and exposure.download is None:
             exposure.download = newest
             raise RigError("sent a file that may be the last, failed shot's. Shoot again.")

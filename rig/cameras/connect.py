@@ -2,14 +2,14 @@
 
 from lfrig.decode.errors import RigError
 from lfrig.rig.cameras.interface import Driver
-from lfrig.rig.config import Config
+from lfrig.rig.workspace.config import Config
 
 SIMULATED_SERIALS = {"lf": "simulated-lf", "hr": "simulated-hr"}
 
 
 def driver_for(config: Config) -> Driver:
     if config.rig.cameras == "simulated":
-        from lfrig.rig.simulator.bodies import SimulatedRig
+        from lfrig.rig.simulator.driver import SimulatedRig
         from lfrig.rig.simulator.model import random_rig, with_knobs
 
         built = random_rig(config.simulator.seed, (config.simulator.width, config.simulator.height))

@@ -12,7 +12,7 @@ import gphoto2 as gp
 
 from lfrig.decode.errors import RigError
 from lfrig.rig.cameras.interface import CameraBusy, CameraLost, NewFile
-from lfrig.rig.config import ArmSection, CaptureSection, seconds
+from lfrig.rig.workspace.config import ArmSection, CaptureSection, seconds
 
 NETWORK_MODEL = "Canon EOS (WLAN)"
 NEAREST_STOPS = 0.1  # "10.3" and "10" are one setting; neighbours in half and third stops are 0.17 apart
@@ -50,7 +50,8 @@ def _translated(doing: str) -> Iterator[None]:
 
 class Gphoto2:
     def __init__(self, listed_ports: list[str]) -> None:
-        self.listed, self.models = listed_ports, dict[str, str]()
+        self.listed = listed_ports
+        self.models = dict[str, str]()
         locale.setlocale(locale.LC_MESSAGES, "C")  # the driver translates the very strings that it must be given
 
     def ports(self) -> list[str]:
@@ -63,7 +64,8 @@ class Gphoto2:
     def open(self, port: str) -> "EosBody | None":
         camera = gp.Camera()  # never one that has been closed: reopening it can corrupt the heap
         with _translated("opening"):
-            ports, models = gp.PortInfoList(), gp.CameraAbilitiesList()
+            ports = gp.PortInfoList()
+            models = gp.CameraAbilitiesList()
             ports.load()
             models.load()
             camera.set_port_info(ports[ports.lookup_path(port)])
@@ -82,8 +84,11 @@ class Gphoto2:
 
 class EosBody:
     def __init__(self, camera: Any) -> None:
-        self.camera, self.target, self.live_view = camera, "", False
-        self.serial, self.button = self._value("eosserialnumber") or "", self._widget("eosremoterelease")
+        self.camera = camera
+        self.target = ""
+        self.live_view = False
+        self.serial = self._value("eosserialnumber") or ""
+        self.button = self._widget("eosremoterelease")
         if not self.serial or self.button is None:
             self.close()
             raise RigError("is not a Canon EOS body with remote release. Unplug it.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from lfrig.decode.errors import RigError
-from lfrig.rig.config import ArmSection, CaptureSection
+from lfrig.rig.workspace.config import ArmSection, CaptureSection
 
 
 class CameraBusy(RigError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lfrig.decode.progress import Progress
+from lfrig.decode.support.progress import Progress
 
 if TYPE_CHECKING:
     from lfrig.rig.workspace import Workspace

@@ -32,7 +32,7 @@ model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
 @json_option
 def sr(as_json: bool, **options: Any) -> None:
     """Super-resolve a pair file, a light-field file or a folder of views."""
-    from lfrig.sr.files import super_resolve_file
+    from lfrig.sr.from_file import super_resolve_file
 
     with progress_bars() as progress:
         result = super_resolve_file(**options, progress=progress)

@@ -13,8 +13,8 @@ from lfrig.rig.commands.common import POSITIVE, json_option, kind_option, open_w
 
 if TYPE_CHECKING:
     from lfrig.rig.capture import Captured, Session
-    from lfrig.rig.shots import Review, Shot
     from lfrig.rig.workspace import Workspace
+    from lfrig.rig.workspace.records import Review, Shot
 
 KEYS = "space: shoot   n: name the next   r: retake the last   x: reject the last   q: quit"
 
@@ -35,7 +35,7 @@ def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, A
 
 
 def _series(session: "Session", kind: Any, name: str | None, count: int, interval: float) -> Iterator["Captured"]:
-    from lfrig.rig.workspace import free_name
+    from lfrig.rig.workspace.names import free_name
 
     began = time.monotonic()
     for n in range(count):
@@ -46,13 +46,15 @@ def _series(session: "Session", kind: Any, name: str | None, count: int, interva
 def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captured"]:
     from lfrig.rig.status import needs_closing_shots
 
-    workspace, last = session.workspace, None
+    workspace = session.workspace
+    last = None
     session.bodies.connect()
     say(KEYS)
     while (key := click.getchar().lower()) not in ("q", "", "\x1b"):
         try:
             if key in " \r\n":
-                last, name = session.shoot(kind, name), None
+                last = session.shoot(kind, name)
+                name = None
                 yield last
             elif key == "n":
                 name = click.prompt("Name of the next shot", err=True)
@@ -98,7 +100,8 @@ def capture(
 
     if interactive + listen + bool(retake) > 1:
         raise click.UsageError("Choose one of --interactive, --listen and --retake.")
-    workspace, shots = open_workspace(), []
+    workspace = open_workspace()
+    shots = []
     with Session(workspace) as session:
         if listen:
             say("Waiting for the wired release. Ctrl-C stops.")

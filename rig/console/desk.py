@@ -1,7 +1,5 @@
 """What the console does, apart from HTTP: it keeps the cameras open, and runs jobs without blocking the page."""
 
-import queue
-import threading
 import traceback
 from collections import deque
 from collections.abc import Callable
@@ -9,62 +7,53 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from lfrig.calibration.sighting import to_bytes
+from lfrig.calibration.green_images import to_bytes
 from lfrig.decode.errors import RigError
-from lfrig.decode.images import encode_jpeg
-from lfrig.rig.aligning import Aligner
+from lfrig.decode.sensor.images import encode_jpeg
+from lfrig.rig.align.gauges import Aligner
 from lfrig.rig.calibrate import calibrate
 from lfrig.rig.cameras.connect import driver_for
 from lfrig.rig.capture import Captured, Session
 from lfrig.rig.dataset import build_dataset
+from lfrig.rig.jobs import IDLE_S, JobThread
 from lfrig.rig.preview import has_current_page, preview, warm_up
-from lfrig.rig.shots import Kind, Shot
 from lfrig.rig.status import problem_of, status
-from lfrig.rig.stored import Frames
-from lfrig.rig.workspace import Workspace, calibration_for
+from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.loading import Frames
+from lfrig.rig.workspace.records import Kind, Shot
+from lfrig.rig.workspace.setups import calibration_for
 
-IDLE_S = 2.0
+ALIGNING_PAUSE_S = 0.01
 
 
-class Lane:
-    """A thread that does one job at a time. When it has none, it calls `idle`."""
+class Lane(JobThread):
+    """Its jobs show on the page while they run, and so do their faults."""
 
-    def __init__(self, desk: "Desk", idle: Callable[[], None]) -> None:
-        self.desk, self.idle = desk, idle
+    def __init__(self, name: str, desk: "Desk") -> None:
+        super().__init__(name)
+        self.desk = desk
         self.doing: dict[str, Any] | None = None
-        self._jobs: queue.SimpleQueue[tuple[str, Callable[[], None]] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
 
-    def add(self, label: str, job: Callable[[], None]) -> None:
-        self._jobs.put((label, job))
+    def add(self, label: str, job: Callable[[], object]) -> None:
+        def shown() -> None:
+            self.progress(label, 0, 0)
+            try:
+                job()
+            finally:
+                self.doing = None
+                self.desk.revision += 1
+
+        self.submit(shown)
 
     def progress(self, label: str, done: int, total: int) -> None:
         self.doing = {"label": label, "done": done, "total": total}
 
-    def stop(self, wait_s: float | None) -> None:
-        self._jobs.put(None)
-        self._thread.join(wait_s)
-
-    def _serve(self) -> None:
-        while True:
-            try:
-                item = self._jobs.get(timeout=0.01 if self.desk.aligning and self is self.desk.cameras else IDLE_S)
-            except queue.Empty:
-                item = ("", self.idle)
-            if item is None:
-                return
-            label, job = item
-            self.doing = {"label": label, "done": 0, "total": 0} if label else None
-            try:
-                job()
-            except (RigError, OSError) as error:
-                self.desk.tell(str(error), bad=True)
-            except Exception as error:  # the page must outlive a fault of lfrig's own
-                traceback.print_exc()
-                self.desk.tell(f"{label or 'the cameras'}: {error!r}. Please report this.", bad=True)
-            self.doing = None
-            self.desk.revision += bool(label)
+    def failed(self, error: Exception) -> None:
+        if isinstance(error, RigError | OSError):
+            self.desk.tell(str(error), bad=True)
+        else:  # the page must outlive a fault of lfrig's own
+            traceback.print_exception(error)
+            self.desk.tell(f"{error!r}. Please report this.", bad=True)
 
 
 class Desk:
@@ -72,14 +61,18 @@ class Desk:
 
     def __init__(self, workspace: Workspace, session: Session) -> None:
         self.workspace, self.session = workspace, session
-        self.revision, self.readings, self.aligning = 0, 0, False
-        self.aligner, self.blink = Aligner(), list[bytes]()
+        self.revision = self.readings = 0
+        self.aligning = False
+        self.aligner = Aligner()
+        self.blink = list[bytes]()
         self.bodies: dict[str, dict[str, str]] = {}
         self.camera_fault: str | None = None
         self.messages: deque[dict[str, Any]] = deque(maxlen=1)
         self.previewed: str | None = None
         self._wanted: tuple[str, Frames | None] | None = None
-        self.cameras, self.work = Lane(self, self._tend_cameras), Lane(self, lambda: None)
+        self.cameras = Lane("cameras", self)
+        self.cameras.when_idle = self._tend_cameras
+        self.work = Lane("work", self)
         self.cameras.add("Opening the cameras", self._tend_cameras)
         self.work.add("Loading the networks", lambda: warm_up(workspace))
 
@@ -108,7 +101,8 @@ class Desk:
         }
 
     def stored(self) -> dict[str, Any]:
-        state, config = status(self.workspace), self.workspace.config
+        state = status(self.workspace)
+        config = self.workspace.config
         shots = self.workspace.shots()
         record = self.workspace.calibration(state.calibration) if state.calibration else None
         return asdict(state) | {
@@ -154,7 +148,8 @@ class Desk:
         self.cameras.add("Turning", job)
 
     def align(self, on: bool) -> None:
-        self.aligning, self.aligner = on, Aligner() if on else self.aligner
+        self.aligning = on
+        self.aligner = Aligner() if on else self.aligner
 
     def build(self) -> None:
         def job() -> None:
@@ -167,12 +162,14 @@ class Desk:
         """Only the newest wish counts, so fast shooting piles up neither work nor frames."""
 
         def job() -> None:
-            wanted, self._wanted = self._wanted, None
+            wanted = self._wanted
+            self._wanted = None
             if wanted:
                 self.previewed = preview(self.workspace, wanted[0], progress=self.work.progress, frames=wanted[1]).shot
 
         if has_current_page(self.workspace, name):
-            self.previewed, self._wanted = name, None
+            self.previewed = name
+            self._wanted = None
             return
         self._wanted = (name, frames)
         self.work.add("Super-resolving", job)
@@ -190,10 +187,14 @@ class Desk:
     def _tend_cameras(self) -> None:
         try:
             self.session.bodies.connect()
-            self.bodies, self.camera_fault = (self.session.bodies.on_both(lambda arm, body: body.describe()), None)
+            self.bodies = self.session.bodies.on_both(lambda arm, body: body.describe())
+            self.camera_fault = None
             if self.aligning:
                 self.aligner.read(self.session)
                 self.blink = list(map(partial(encode_jpeg, quality=90), map(to_bytes, self.aligner.aim.blink or ())))
                 self.readings += 1
         except RigError as error:
-            self.bodies, self.camera_fault, self.aligning = {}, str(error), False
+            self.bodies = {}
+            self.camera_fault = str(error)
+            self.aligning = False
+        self.cameras.idle_s = ALIGNING_PAUSE_S if self.aligning else IDLE_S

@@ -13,13 +13,13 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 
 from lfrig.decode.errors import RigError
 from lfrig.rig.capture import Session
-from lfrig.rig.config import Knobs
 from lfrig.rig.console.desk import Desk
 from lfrig.rig.pages.html import render
 from lfrig.rig.preview import page_of
-from lfrig.rig.shots import Kind
 from lfrig.rig.status import checked_scenes
 from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.config import Knobs
+from lfrig.rig.workspace.records import Kind
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 COOKIE = "lfrig_token"
@@ -61,7 +61,8 @@ def refusal(request: Request, token: str | None) -> str | None:
 
 
 def make_app(desk: Desk, token: str | None) -> FastAPI:
-    app, workspace = FastAPI(openapi_url=None), desk.workspace
+    app = FastAPI(openapi_url=None)
+    workspace = desk.workspace
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -110,7 +111,7 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
 
     @app.get("/drift")
     def drift() -> Response:
-        from lfrig.rig.pages.drift import drift_plot  # matplotlib is slow to load
+        from lfrig.rig.calibrate.drift_plot import drift_plot  # matplotlib is slow to load
 
         reviewed = checked_scenes(workspace, workspace.shots(), workspace.calibrations())
         return Response(drift_plot({shot.name: r.registration for shot, r in reviewed}), media_type="image/png")

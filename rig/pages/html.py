@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from lfrig.decode.arrays import Array, linear_to_display
-from lfrig.decode.images import encode_jpeg
+from lfrig.decode.sensor.images import encode_jpeg
+from lfrig.decode.support.arrays import Array, linear_to_display
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import scipy.fft
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
 from lfrig.rig.simulator.model import RigModel
 
 WAVELENGTHS_NM = (610, 540, 465)  # of the red, green and blue filters

@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
 from lfrig.rig.simulator.model import RigModel
 from lfrig.rig.simulator.optics import airy_sigma_pitches
 from lfrig.sr.scenes.render import Renderer, disc_points

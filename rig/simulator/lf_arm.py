@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array
-from lfrig.decode.kernels import in_bands, inlined, kernel
+from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.kernels import in_bands, inlined, kernel
 from lfrig.rig.simulator.diffraction import diffracted, inside_microlens
 from lfrig.rig.simulator.model import RigModel, sensor_to_field
 from lfrig.rig.simulator.optics import airy_sigma_pitches, sample_field
@@ -92,7 +92,8 @@ def _views_across(rig: RigModel, renderer: Renderer) -> int:
 
 def _aperture_taps(rig: RigModel) -> Array:
     """What one microlens gathers on the grid of rays: its aperture, blurred by the objective."""
-    side, fine = 2 * RAYS + 1, 16
+    side = 2 * RAYS + 1
+    fine = 16
     points = ((np.indices((side * fine,) * 2).T + 0.5) / fine - side / 2) / RAYS
     taps = inside_microlens(rig, points).reshape(side, fine, side, fine).mean((1, 3))
     variance_rays2 = max((airy_sigma_pitches(rig) * RAYS) ** 2 - SAMPLING_VARIANCE_RAYS2, 0)

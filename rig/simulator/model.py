@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
+from lfrig.rig.workspace.config import FULL_SIZE
 from lfrig.sr.scenes.render import Lens
 
-FULL_SIZE = (6984, 4660)  # all that LibRaw shows of a 90D's frame
 FIELD_WIDTH_MM = 168.0
 FOCUS_MM = 800.0
 LIT_SHARE = 0.945  # the array's holder shades the sensor's borders

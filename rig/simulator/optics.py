@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
 from lfrig.rig.simulator.model import RigModel
 from lfrig.sr.scenes.render import Renderer
 from lfrig.sr.scenes.shapes import Scene

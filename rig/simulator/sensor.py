@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import tifffile
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
 from lfrig.rig.simulator.hr_arm import hr_light
 from lfrig.rig.simulator.lf_arm import lf_light
 from lfrig.rig.simulator.model import SENSOR_FROM_SRGB, Arm, RigModel

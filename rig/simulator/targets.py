@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from lfrig.calibration.chart_reference import COLUMNS, ROWS, SPYDERCHECKR_LAB, lab_to_linear
+from lfrig.calibration.colour.reference import COLUMNS, ROWS, SPYDERCHECKR_LAB, lab_to_linear
 from lfrig.rig.simulator.model import FOCUS_MM
 from lfrig.sr.scenes.prints import poster
 from lfrig.sr.scenes.shapes import Scene, card, turn
 from lfrig.sr.scenes.tabletop import tabletop
 
-SQUARES, SQUARE_MM = (8, 5), 12.0
+SQUARES = (8, 5)
+SQUARE_MM = 12.0
 NEAREST_MM, FARTHEST_MM = 500.0, 100_000.0
 
 
@@ -17,7 +18,8 @@ def staged(kind: str, seed: int) -> Scene:
     rng = np.random.default_rng([seed, 2])
     if kind == "board":
         # Successive seeds walk round the field and through the depth, as a careful operator would.
-        angle, depth = seed * 2.4, np.sin(seed * 1.7)
+        angle = seed * 2.4
+        depth = np.sin(seed * 1.7)
         offset = np.clip(1.5 * np.array([np.cos(angle), np.sin(angle)]), -1, 1) * (19, 11) * (1 + 0.35 * depth)
         return board((*offset, FOCUS_MM + 15 + 85 * depth), rng.uniform(-1, 1, 3) * (28, 28, 6))
     if kind == "chart":

@@ -1,11 +1,11 @@
 """What every super-resolving network offers."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from torch import Tensor, nn
 
-from lfrig.decode.progress import Progress, quiet
-from lfrig.sr.pixels import resize
+from lfrig.decode.support.progress import Progress, quiet
+from lfrig.sr.ops.pixels import resize
 
 
 class Network(nn.Module):
@@ -14,6 +14,20 @@ class Network(nn.Module):
     name: ClassVar[str]
     hybrid: ClassVar[bool]
     """Whether it uses the HR image."""
+    learnt: ClassVar[bool] = True
+    """One that is not gets the views as they were captured, since it is the baseline."""
+    free_views: ClassVar[bool] = False
+    """Whether it takes each view's place (B, V, U, 2) as a third argument, so that they may leave the grid."""
+    protocol: ClassVar[str] = "hlfssr"
+    """The paper whose way of scoring suits it."""
+    label_free_recipes: ClassVar[tuple[str, ...]] = ("half-size",)
+    """Those that can train it with no truth for the side views; the first is the default."""
+    loss: ClassVar[Literal["log-mse", "l1-epi"]] = "log-mse"
+    """Where there is truth."""
+    removable_parts: ClassVar[tuple[str, ...]] = ()
+    """The ablations that change the network itself."""
+    bundled_shapes: ClassVar[dict[str, tuple[int, ...]]] = {}
+    """The settings, of `scale` and `views`, that it is built for, with the values that have bundled weights."""
 
     def __init__(self, **settings: Any) -> None:
         """The settings are stored with the weights, and rebuild the network."""
@@ -29,6 +43,15 @@ class Network(nn.Module):
     def scales(self) -> tuple[int, ...]:
         return (self.settings["scale"],)
 
+    @property
+    def supervised_scales(self) -> tuple[int, ...]:
+        """Training takes turns at these."""
+        return self.scales
+
+    def finished(self, result: Tensor, lr: Tensor, hr: Tensor | None) -> Tensor:
+        """Its result, with any last step that is not learnt."""
+        return result
+
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
         """The same as calling it, for a picture of any size, in bounded memory."""
         result: Tensor = self(lr, hr)
@@ -36,7 +59,8 @@ class Network(nn.Module):
 
 
 class Bicubic(Network):
-    name, hybrid = "bicubic", False
+    name = "bicubic"
+    hybrid = learnt = False
 
     def __init__(self, scale: int = 2) -> None:
         super().__init__(scale=scale)

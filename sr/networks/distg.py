@@ -42,13 +42,15 @@ class Block(nn.Module):
 
     def __init__(self, channels: int, side: int) -> None:
         super().__init__()
-        self.side, self.taps = side, side | 1
+        self.side = side
+        self.taps = side | 1
         self.spatial1, self.spatial2 = conv(channels, channels), conv(channels, channels)
         self.angular1 = nn.Linear(side * side * channels, channels // 4, bias=False)
         self.angular2 = nn.Linear(channels // 4, side * side * channels // 4, bias=False)
         self.epi1 = nn.Conv2d(side * channels, channels // 2, (1, self.taps), bias=False)
         self.epi2 = nn.Linear(channels // 2, side * channels // 2, bias=False)
-        self.fuse1, self.fuse2 = nn.Linear(channels * 9 // 4, channels, bias=False), conv(channels, channels)
+        self.fuse1 = nn.Linear(channels * 9 // 4, channels, bias=False)
+        self.fuse2 = conv(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
         a = self.side

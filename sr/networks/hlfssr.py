@@ -3,32 +3,48 @@
 The paper gives no widths. 64 channels and four blocks a group make 4.01M parameters, against its 4.03M.
 """
 
+from math import ceil
+from typing import ClassVar
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfrig.decode.progress import Progress, quiet
+from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import Attention, Group, act, channels_last, conv
-from lfrig.sr.pixels import resize
-from lfrig.sr.tiling import tiled
+from lfrig.sr.ops.pixels import box, resize, spread
+from lfrig.sr.ops.tiling import tiled
 
 CORNERS, CROSS = [0, 2, 6, 8], [1, 3, 5, 7]
 """The two 2x2 groups of side views, as indices into a 3x3 light field."""
+LF_GROUPS = 4
+LF_CONVOLUTIONS, MIX_CONVOLUTIONS = 2, 3  # those outside the groups; each reaches one pixel
+OUTER_TILE_PX = 340  # in view pixels; it holds a whole capture
+INNER_TILE_PX = {"cpu": 240, "cuda": 720}  # in HR pixels; a GPU has the memory, and idles on small tiles
+IN_FOCUS = 0.1  # the HR image's disagreement with the centre view, as a share of the local contrast
+LEAST_CONTRAST = 0.03
 
 
 class HLFSSR(Network):
-    name, hybrid = "hlfssr", True
+    name = "hlfssr"
+    hybrid = True
+    label_free_recipes = ("stable", "paper", "half-size")
+    bundled_shapes: ClassVar = {"scale": (2,)}
 
     def __init__(self, scale: int = 2, channels: int = 64, blocks: int = 4) -> None:
         super().__init__(scale=scale, channels=channels, blocks=blocks)
         c = channels
         self.lf_in, self.lf_out = conv(1, c), conv(c, c)
-        self.lf_groups = nn.Sequential(*(Group(c, 3, blocks) for _ in range(4)))
+        self.lf_groups = nn.Sequential(*(Group(c, 3, blocks) for _ in range(LF_GROUPS)))
         self.lf_up = nn.Conv2d(c, c * scale**2, 1)
-        self.hr_in1, self.hr_in2, self.hr_group, self.hr_out = (conv(1, c), conv(c, c), Group(c, 1, blocks), conv(c, c))
-        self.mix_in, self.mix_group = conv(2 * c, c), Group(c, 3, blocks)
+        self.hr_in1 = conv(1, c)
+        self.hr_in2 = conv(c, c)
+        self.hr_group = Group(c, 1, blocks)
+        self.hr_out = conv(c, c)
+        self.mix_in = conv(2 * c, c)
+        self.mix_group = Group(c, 3, blocks)
         self.mix_out1, self.mix_out2 = conv(c, c), conv(c, 1)
 
     @property
@@ -40,17 +56,31 @@ class HLFSSR(Network):
 
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
         assert hr is not None
-        scale, group = self.scales[0], self.mix_group.reach
-        inner = 720 if lr.is_cuda else 240  # a GPU has the memory for a whole capture, and idles on small tiles
+        scale = self.scales[0]
+        # How far one output pixel sees, in view pixels. The mixing stage works at the HR image's resolution.
+        mix_reach = ceil((self.mix_group.reach + MIX_CONVOLUTIONS) / scale)
+        feature_reach = LF_GROUPS * self.mix_group.reach + LF_CONVOLUTIONS
+        inner_side = INNER_TILE_PX["cuda" if lr.is_cuda else "cpu"] // scale
 
         def staged(lr: Tensor, hr: Tensor) -> Tensor:
-            # The last stage holds nine views at full resolution but reaches less far, so its tiles are small.
             progress("HLFSSR features", 0, 1)
             features = [self._lf_features(lr), self._hr_features(hr)]
             progress("HLFSSR features", 1, 1)
-            return tiled(self._residual, features, inner // scale, -(-(group + 3) // scale), "HLFSSR views", progress)
+            # The mixing stage holds nine views at full resolution but reaches less far, so its tiles are small.
+            return tiled(self._residual, features, inner_side, mix_reach, "HLFSSR views", progress)
 
-        return resize(lr, scale) + tiled(staged, [lr, hr], 340, 4 * group + 2 + -(-(group + 3) // scale))
+        return resize(lr, scale) + tiled(staged, [lr, hr], OUTER_TILE_PX, feature_reach + mix_reach)
+
+    def finished(self, result: Tensor, lr: Tensor, hr: Tensor | None) -> Tensor:
+        """The paper's losses never score the centre view. Where the HR image reduces to that view, it is the answer."""
+        assert hr is not None
+        scale = self.scales[0]
+        centre = lr[:, 1, 1, None]
+        disagreement = box((centre - resize(hr, 1 / scale)) ** 2, 5)
+        contrast = box((centre - box(centre, 5)) ** 2, 5) + LEAST_CONTRAST**2
+        sharp = (2 - (disagreement / contrast).sqrt() / IN_FOCUS * 2).clamp(0, 1)
+        result[:, 1, 1] = torch.lerp(result[:, 1, 1], hr[:, 0], spread(sharp, scale)[:, 0])
+        return result
 
     def _lf_features(self, lr: Tensor) -> Tensor:
         x = channels_last(self.lf_in((lr.flatten(0, 2)[:, None] - 0.5) * 4))
@@ -80,9 +110,11 @@ class CVSNet(nn.Module):
 
     def __init__(self, channels: int = 64, blocks: int = 2, side: int = 2) -> None:
         super().__init__()
-        self.lift, self.groups = (conv(1, channels), nn.Sequential(*(Group(channels, side, blocks) for _ in range(4))))
+        self.lift = conv(1, channels)
+        self.groups = nn.Sequential(*(Group(channels, side, blocks) for _ in range(4)))
         self.attention = Attention(channels)
-        self.collapse, self.out = nn.Conv2d(side * side * channels, channels, 1), conv(channels, 1)
+        self.collapse = nn.Conv2d(side * side * channels, channels, 1)
+        self.out = conv(channels, 1)
         nn.init.zeros_(self.out.weight)
 
     def forward(self, views: Tensor) -> Tensor:

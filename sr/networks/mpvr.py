@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import ClassVar
 
 import torch
 from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfrig.decode.progress import Progress, quiet
+from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import Attention, act, channels_last, conv
-from lfrig.sr.pixels import resize
-from lfrig.sr.tiling import tiled
+from lfrig.sr.ops.pixels import resize
+from lfrig.sr.ops.tiling import tiled
 
+TILE_FEATURES = 2.5e7  # numbers in one layer's output
+HALO_PX = 16
 VIEWS = "(b v u) h w c"
 STREAMS = {"spatial": VIEWS, "angular": "(b h w) v u c", "epi_h": "(b v h) u w c", "epi_v": "(b u w) v h c"}
 """The plane that each stream convolves."""
@@ -63,14 +66,19 @@ class Residual(nn.Module):
 
 
 class MPVR(Network):
-    name, hybrid = "mpvr", False
+    name = protocol = "mpvr"
+    hybrid = False
+    loss = "l1-epi"
+    removable_parts = ("spatial", "angular", "epi", "attention", "reorganisation")
+    bundled_shapes: ClassVar = {"scale": (2, 4), "views": (5,)}
 
     def __init__(
         self, scale: int = 2, views: int = 5, channels: int = 64, blocks: int = 4, without: Sequence[str] = ()
     ) -> None:
         super().__init__(scale=scale, views=views, channels=channels, blocks=blocks, without=list(without))
         c = channels
-        self.lift, self.fusions = conv(1, c), nn.ModuleList(Fusion(c, without) for _ in range(blocks))
+        self.lift = conv(1, c)
+        self.fusions = nn.ModuleList(Fusion(c, without) for _ in range(blocks))
         self.before, self.after = (nn.Sequential(*(Residual(c) for _ in range(3))) for _ in range(2))
         self.along = nn.Sequential(*(Residual(c, nn.Conv3d) for _ in range(3)))
         self.middle = conv(c, c)
@@ -99,5 +107,5 @@ class MPVR(Network):
         return resize(lr, scale) + residual.float().reshape(*lr.shape[:3], *residual.shape[-2:]) / 8
 
     def whole(self, lr: Tensor, hr: Tensor | None, progress: Progress = quiet) -> Tensor:
-        side = int((2.5e7 / lr.shape[1] ** 2 / self.settings["channels"]) ** 0.5)
-        return tiled(self, [lr], side, 16, "MPVR", progress)
+        side = int((TILE_FEATURES / lr.shape[1] ** 2 / self.settings["channels"]) ** 0.5)
+        return tiled(self, [lr], side, HALO_PX, "MPVR", progress)

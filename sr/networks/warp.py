@@ -10,15 +10,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lfrig.decode.progress import Progress, quiet, track
+from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import act, conv
-from lfrig.sr.networks.warp_inputs import join, second_look, soft, view_hints
-from lfrig.sr.pixels import box, grid_offsets, resize, single_precision, spread, warp
-from lfrig.sr.stereo import estimate_disparity, mismatch, seen_from
+from lfrig.sr.networks.warp_inputs import (
+    CLOSE_CHANNELS,
+    EVIDENCE_CHANNELS,
+    HINT_CHANNELS,
+    join,
+    second_look,
+    soft,
+    view_hints,
+)
+from lfrig.sr.ops.pixels import box, grid_offsets, resize, single_precision, spread, warp
+from lfrig.sr.ops.stereo import estimate_disparity, mismatch, seen_from
 
-CONTEXT = 6
 MOST_STEREO_VIEWS = 16
+
+# Groups of channels.
+BLOCK = 4  # the guide's 2x2 pixels within one pixel of a view
+OPTIONS = 4  # for the disparity: as matched, the nearest and the farthest around, and smoothed
+GUESSES = 2  # at each pixel's source
+CONTEXT = 6  # free features that the centre passes to every view
+LIFTED = 4  # free features at the guide's resolution
+FIRST_LOOK = [2 * OPTIONS, OPTIONS - 1, BLOCK, 1]  # costs, the options' differences, HR detail, its disagreement
+REVIEW = [2, 1, CONTEXT]  # weights of the two measured steps in disparity, a free correction, more context
+COMPARISON = [GUESSES * BLOCK, GUESSES, 4]  # each guess's detail, its miss, and the flow's phases
+
+# Heads start near zero, so these set where the untrained network begins and how fast it leaves.
+HEAD_GAIN, LUMA_GAIN = 4, 1 / 16
+FAVOUR_THE_MATCH = [2, 0, 0, 0]
+USUAL_WEIGHT = 0.45
 
 
 class Residual(nn.Module):
@@ -59,25 +81,32 @@ class Geometry:
 
 
 class Warp(Network):
-    name, hybrid = "warp", True
+    name = "warp"
+    hybrid = free_views = True
 
     def __init__(self, channels: int = 32, blocks: int = 2) -> None:
         super().__init__(channels=channels, blocks=blocks)
         c = channels
-        self.centre = nn.Sequential(conv(16, c, bias=True), Residual(c), Residual(c, 2), Residual(c, 4))
-        self.centre_out = _head(c, 4 + CONTEXT)
-        self.review = nn.Sequential(conv(c + 11, c, bias=True), Residual(c), Residual(c, 2))
-        self.review_out = _head(c, 3 + CONTEXT)
-        self.lift = conv(c, 4 * 4)
-        self.fine = nn.Sequential(conv(4 + 5, c // 2, bias=True), Residual(c // 2), Residual(c // 2))
-        self.fine_out = _head(c // 2, 2 + 4)
+        self.centre = nn.Sequential(conv(sum(FIRST_LOOK), c, bias=True), Residual(c), Residual(c, 2), Residual(c, 4))
+        self.centre_out = _head(c, OPTIONS + CONTEXT)
+        self.review = nn.Sequential(conv(c + EVIDENCE_CHANNELS, c, bias=True), Residual(c), Residual(c, 2))
+        self.review_out = _head(c, sum(REVIEW))
+        self.lift = conv(c, LIFTED * BLOCK)
+        self.fine = nn.Sequential(conv(LIFTED + CLOSE_CHANNELS, c // 2, bias=True), Residual(c // 2), Residual(c // 2))
+        self.fine_out = _head(c // 2, GUESSES + BLOCK)
         self.align = nn.Sequential(
-            conv(CONTEXT + 20, c, bias=True), *(Residual(c, 1 + n % 2) for n in range(blocks - 1))
+            conv(CONTEXT + 1 + HINT_CHANNELS, c, bias=True), *(Residual(c, 1 + n % 2) for n in range(blocks - 1))
         )
-        self.shifts = _head(c, 2 * 4 + 1)
-        self.fuse = nn.Sequential(conv(c + 2 * 4 + 2 + 4, c, bias=True), *(Residual(c) for _ in range(blocks)))
-        self.blend = _head(c, 3 * 4 + 1)
-        self.polish, self.polish_out = conv(c + 4 + 1, c, bias=True), _head(c, 4)
+        self.shifts = _head(c, GUESSES * BLOCK + 1)
+        self.fuse = nn.Sequential(conv(c + sum(COMPARISON), c, bias=True), *(Residual(c) for _ in range(blocks)))
+        self.blend = _head(c, (GUESSES + 1) * BLOCK + 1)
+        self.polish = conv(c + BLOCK + 1, c, bias=True)
+        self.polish_out = _head(c, BLOCK)
+
+    @property
+    def supervised_scales(self) -> tuple[int, ...]:
+        """It learns x8 along with x4: the network's part is the same."""
+        return (2, 2, 4)
 
     @property
     def scales(self) -> tuple[int, ...]:
@@ -107,71 +136,100 @@ class Warp(Network):
     def geometry(self, views: Tensor, offsets: Tensor, hr: Tensor) -> Geometry:
         """From luma views (B, N, H, W) at offsets (B, N, 2), one of which lies at or near the centre."""
         scale = hr.shape[-1] // views.shape[-1]
-        order = offsets[0].norm(dim=1).argsort(stable=True)
-        others = order[1:] if len(order) > 1 else order
+        by_distance = offsets[0].norm(dim=1).argsort(stable=True)
+        middle = by_distance[:1]
+        others = by_distance[1:] if len(by_distance) > 1 else by_distance
         others = others[torch.linspace(len(others) - 1, 0, min(len(others), MOST_STEREO_VIEWS)).long()]
-        centre, views, offsets = views[:, order[:1]], views[:, others], offsets[:, others] - offsets[:, order[:1]]
+        centre = views[:, middle]
+        views = views[:, others]
+        offsets = offsets[:, others] - offsets[:, middle]
 
+        # A first look. The light field alone gives the geometry, so a wrong HR image cannot spoil it.
         with torch.no_grad(), single_precision(hr):
-            # The light field alone gives the geometry, so a wrong HR image cannot spoil it.
-            found = estimate_disparity(centre, views, offsets)
-            options = torch.cat([found, F.max_pool2d(found, 5, 1, 2), -F.max_pool2d(-found, 5, 1, 2), box(found, 7)], 1)
+            matched = estimate_disparity(centre, views, offsets)
+            nearest = F.max_pool2d(matched, 5, 1, 2)
+            farthest = -F.max_pool2d(-matched, 5, 1, 2)
+            options = torch.cat([matched, nearest, farthest, box(matched, 7)], 1)
             costs = [soft(mismatch(centre, views, offsets, option), 100) for option in options.split(1, 1)]
             guide = resize(hr[:, :1], 2 / scale)
             disagreement = soft(centre - resize(hr[:, :1], 1 / scale), 60)
             detail = soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
-        features = self.centre(join(*costs, soft(options[:, 1:] - found, 3), detail, disagreement))
-        x = self.centre_out(features).float()
-        choice = (x[:, :4] * 4 + x.new_tensor([2, 0, 0, 0])[:, None, None]).softmax(1)
-        disparity, context = (choice * options).sum(1, keepdim=True), x[:, 4:]
+        features = self.centre(join(*costs, soft(options[:, 1:] - matched, 3), detail, disagreement))
+        votes, context = self.centre_out(features).float().split([OPTIONS, CONTEXT], 1)
+        choice = (votes * HEAD_GAIN + votes.new_tensor(FAVOUR_THE_MATCH)[:, None, None]).softmax(1)
+        disparity = (choice * options).sum(1, keepdim=True)
 
         # A second look. Aliasing biases the matching of views with each other, but not with the HR image.
         with single_precision(hr):
             evidence, close, steps = second_look(guide, views, offsets, disparity)
         features = self.review(join(features, evidence))
-        x = self.review_out(features).float()
-        disparity = disparity + (steps * x[:, :2] * 4).sum(1, keepdim=True) + x[:, 2:3] / 2
-        fine = self.fine_out(self.fine(join(F.pixel_shuffle(self.lift(features), 2), close))).float()
-        context = torch.cat([(context + x[:, 3:]) * 4, disagreement], 1)
-        return Geometry(hr, guide, disparity, context, fine[:, :2], F.pixel_shuffle(fine[:, 2:], 2) / 8)
+        step_weights, correction, more_context = self.review_out(features).float().split(REVIEW, 1)
+        disparity = disparity + (steps * step_weights * HEAD_GAIN).sum(1, keepdim=True) + correction / 2
+        context = torch.cat([(context + more_context) * HEAD_GAIN, disagreement], 1)
+
+        # What is finer than a view's pixels.
+        lifted = F.pixel_shuffle(self.lift(features), 2)
+        layers, between = self.fine_out(self.fine(join(lifted, close))).float().split([GUESSES, BLOCK], 1)
+        return Geometry(hr, guide, disparity, context, layers, F.pixel_shuffle(between, 2) / 8)
 
     def render(self, geometry: Geometry, view: Tensor, offset: Tensor) -> Tensor:
-        """The captured `view` (B, C, H, W) at `offset` (B, 2), at the HR image's resolution."""
-        scale, step, luma = geometry.hr.shape[-1] // view.shape[-1], offset[..., None, None], view[:, :1]
-        disparity = seen_from(geometry.disparity, offset)
-        flow = disparity * step
-        hints, nudge, bounds = view_hints(geometry.guide, luma, disparity, offset, scale)
-        x = self.align(join(warp(geometry.context, flow.detach()), hints))
+        """The captured `view` (B, C, H, W) at `offset` (B, 2) -> (B, C, sH, sW)."""
+        scale = geometry.hr.shape[-1] // view.shape[-1]
+        luma, chroma = view[:, :1], view[:, 1:]
+        features, flow, fine_flows = self._sources(geometry, luma, offset, scale)
 
-        # Two guesses at each pixel's source: at an edge, one can follow the near side and one the far.
-        shifts = self.shifts(x).float()
-        shared = spread(flow + nudge * (0.5 + shifts[:, 8:]), 2)
-        guesses = (
-            F.pixel_shuffle(shifts[:, :8], 2) + spread(bounds, 2) * 0.25 + warp(geometry.layers, shared.detach() * 2)
-        )
-        flows = [spread(shared + guess * step, scale / 2) * scale for guess in guesses.split(1, 1)]
-        warped = torch.cat([warp(geometry.hr[:, :1], flow, "bicubic") for flow in flows], 1)
+        # The HR image at each guess, split into what the view has too and the detail that it lacks.
+        warped = torch.cat([warp(geometry.hr[:, :1], each, "bicubic") for each in fine_flows], 1)
         if scale == 2:  # at larger scales the HR image is itself finer than the guide
-            warped = warped + torch.cat([warp(geometry.unaliased, flow.detach()) for flow in flows], 1)
-        lows = resize(warped, 1 / scale)
-        details = warped - resize(lows, scale)
+            warped = warped + torch.cat([warp(geometry.unaliased, each.detach()) for each in fine_flows], 1)
+        reduced = resize(warped, 1 / scale)
+        details = warped - resize(reduced, scale)
 
+        # Weigh each guess by how well it explains the view.
         phase = flow.detach() * (2 * torch.pi * scale)  # interpolation is exact at whole pixels, and worst between
         seen = soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20)
-        x = self.fuse(join(x, seen, soft(luma - lows, 60), phase.sin(), phase.cos()))
-        blend = self.blend(x).float()
-        fine = F.pixel_shuffle(blend[:, :12], 2)
-        weights = spread(fine[:, :2] + 0.45, scale / 2)
+        features = self.fuse(join(features, seen, soft(luma - reduced, 60), phase.sin(), phase.cos()))
+        blocks, hr_share = self.blend(features).float().split([(GUESSES + 1) * BLOCK, 1], 1)
+        weights, invented = F.pixel_shuffle(blocks, 2).split([GUESSES, 1], 1)
+        weights = spread(weights + USUAL_WEIGHT, scale / 2)
+
         # The HR image is far less noisy than a view, so where they agree it lends its coarse band too.
-        coarse = luma + blend[:, 12:] * (lows.mean(1, keepdim=True) - luma)
-        out = resize(coarse, scale) + (weights * details).sum(1, keepdim=True) + resize(fine[:, 2:] / 16, scale / 2)
-        added = F.pixel_unshuffle(resize(out, 2 / scale) - resize(luma, 2), 2)
-        x = self.polish(join(x, soft(added, 20), soft(luma - resize(out, 1 / scale), 100)))
-        out = out + resize(F.pixel_shuffle(self.polish_out(act(x)).float(), 2) / 16, scale / 2)
+        coarse = luma + hr_share * (reduced.mean(1, keepdim=True) - luma)
+        carried = (weights * details).sum(1, keepdim=True)
+        result = resize(coarse, scale) + carried + resize(invented * LUMA_GAIN, scale / 2)
+        result = self._polished(result, features, luma, scale)
         if view.shape[1] == 1:
-            return out
-        chroma = warp(geometry.hr[:, 1:], (flows[0] + flows[1]) / 2)
+            return result
+
+        # Colour follows the luma's flow, as far as that was trusted.
+        hr_chroma = warp(geometry.hr[:, 1:], (fine_flows[0] + fine_flows[1]) / 2)
+        chroma_detail = hr_chroma - resize(resize(hr_chroma, 1 / scale), scale)
         trust = weights.sum(1, keepdim=True).clamp(0, 1)
-        return torch.cat(
-            [out, resize(view[:, 1:], scale) + trust * (chroma - resize(resize(chroma, 1 / scale), scale))], 1
-        )
+        return torch.cat([result, resize(chroma, scale) + trust * chroma_detail], 1)
+
+    def _sources(
+        self, geometry: Geometry, luma: Tensor, offset: Tensor, scale: int
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """Where a view's pixels lie in the HR image: features, the flow (B, 2, H, W), and each guess (B, 2, sH, sW).
+
+        At an edge, one guess can follow the near side and one the far.
+        """
+        step = offset[..., None, None]
+        disparity = seen_from(geometry.disparity, offset)
+        flow = disparity * step
+        hints, nudge, depth_bounds = view_hints(geometry.guide, luma, disparity, offset, scale)
+        features = self.align(join(warp(geometry.context, flow.detach()), hints))
+
+        own_disparity, nudge_share = self.shifts(features).float().split([GUESSES * BLOCK, 1], 1)
+        shared = spread(flow + nudge * (0.5 + nudge_share), 2)
+        toward_bounds = spread(depth_bounds, 2) * 0.25
+        guesses = F.pixel_shuffle(own_disparity, 2) + toward_bounds + warp(geometry.layers, shared.detach() * 2)
+        return features, flow, [spread(shared + guess * step, scale / 2) * scale for guess in guesses.split(1, 1)]
+
+    def _polished(self, result: Tensor, features: Tensor, luma: Tensor, scale: int) -> Tensor:
+        """A last correction, from what was added to the view and from how the result fails to reduce to it."""
+        added = F.pixel_unshuffle(resize(result, 2 / scale) - resize(luma, 2), 2)
+        miss = luma - resize(result, 1 / scale)
+        features = self.polish(join(features, soft(added, 20), soft(miss, 100)))
+        correction = F.pixel_shuffle(self.polish_out(act(features)).float(), 2)
+        return result + resize(correction * LUMA_GAIN, scale / 2)

@@ -7,10 +7,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lfrig.sr.networks.distg import channels_last
-from lfrig.sr.pixels import box, resize, slopes, spread, warp
-from lfrig.sr.stereo import flow_step, witness
+from lfrig.sr.ops.pixels import box, resize, slopes
+from lfrig.sr.ops.stereo import as_seen, flow_step, reprojection_errors
 
-MOST_WITNESSES = 8
+MOST_REPROJECTED_VIEWS = 8
+EVIDENCE_CHANNELS, CLOSE_CHANNELS = 11, 5  # of `second_look`
+HINT_CHANNELS = 19  # of `view_hints`
 
 
 def join(*parts: Tensor) -> Tensor:
@@ -26,8 +28,8 @@ def soft(x: Tensor, gain: float) -> Tensor:
 @torch.no_grad()
 def second_look(guide: Tensor, views: Tensor, offsets: Tensor, disparity: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """How the views depart from the guide moved by `disparity`: at their size, at its size, and as two corrections."""
-    every = -(-views.shape[1] // MOST_WITNESSES)
-    moments, steps, unexplained = witness(guide, views[:, ::every], offsets[:, ::every], disparity)
+    every = -(-views.shape[1] // MOST_REPROJECTED_VIEWS)
+    moments, steps, unexplained = reprojection_errors(guide, views[:, ::every], offsets[:, ::every], disparity)
     push = (moments[:, 1:] * slopes(guide)).sum(1, keepdim=True)
     evidence = join(
         soft(steps, 20), soft(unexplained, 100), soft(F.avg_pool2d(moments, 2), 150),
@@ -44,8 +46,7 @@ def view_hints(
     """For one view and its own disparity map: the hints, a correction to its flow, and the nearby extremes of depth."""
     step = offset[..., None, None]
     flow = disparity * step
-    first = warp(guide, spread(flow, 2) * 2)
-    low = resize(first, 0.5)
+    first, low = as_seen(guide, flow, "bilinear")
     nudge = flow_step(luma, low)
     bounds = torch.cat([F.max_pool2d(disparity, 3, 1, 1), -F.max_pool2d(-disparity, 3, 1, 1)], 1) - disparity
     # Where the flow stretches or folds, the centre does not see what this view sees.

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from lfrig.decode.arrays import Array
 from lfrig.decode.errors import RigError
-from lfrig.decode.images import IMAGE_SUFFIXES, display_to_linear, read_image
+from lfrig.decode.sensor.images import IMAGE_SUFFIXES, display_to_linear, read_image
+from lfrig.decode.support.arrays import Array
 from lfrig.sr.scenes import prints
 from lfrig.sr.scenes.render import Lens
 from lfrig.sr.scenes.shapes import Form, Scene, Shape, card, turn

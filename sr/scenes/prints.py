@@ -5,11 +5,12 @@ import colorsys
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array, srgb_to_linear
-from lfrig.decode.images import display_to_linear
+from lfrig.decode.sensor.images import display_to_linear
+from lfrig.decode.support.arrays import Array, srgb_to_linear
 
 TEXELS_PER_MM = 10
-PAPER, INK = (240, 234, 220), (38, 36, 44)
+PAPER = (240, 234, 220)
+INK = (38, 36, 44)
 TITLES = ["OPTICS", "Light", "ATLAS", "Lenses", "COLOUR", "Prisms", "RAYS", "Tides", "Orbit", "FERNS", "Tea", "Maps"]
 PROSE = (
     "a lens gathers the rays that leave each point of a scene and bends them to meet again while an array "
@@ -107,7 +108,9 @@ def _centred_text(sheet: Array, text: str, centre: tuple[int, int], size: int, c
 
 
 def _small_print(rng: np.random.Generator, panel: Array, size_mm: float) -> None:
-    size, words, drawn = int(size_mm * TEXELS_PER_MM), PROSE.split(), panel.copy()
+    size = int(size_mm * TEXELS_PER_MM)
+    words = PROSE.split()
+    drawn = panel.copy()
     for baseline in range(size + 4, len(panel), size * 5 // 4):
         line = " ".join(np.roll(words, rng.integers(len(words)))[:14])
         cv2.putText(drawn, line, (8, baseline), INK, FONT, size, 500)
@@ -117,7 +120,9 @@ def _small_print(rng: np.random.Generator, panel: Array, size_mm: float) -> None
 def _ornament(rng: np.random.Generator, panel: Array) -> None:
     """Rings, a sunburst or confetti."""
     height, width = panel.shape[:2]
-    drawn, colour, style = np.full(panel.shape, paint(rng), np.uint8), paint(rng), rng.integers(3)
+    drawn = np.full(panel.shape, paint(rng), np.uint8)
+    colour = paint(rng)
+    style = rng.integers(3)
     centre = (rng.uniform(0.3, 0.7, 2) * (width, height)).astype(int)
     if style == 0:
         for n, radius in enumerate(range(max(width, height), 0, -int(rng.integers(12, 30)))):
@@ -137,9 +142,11 @@ def confetti(rng: np.random.Generator, side_px: int = 384) -> Array:
     """Small sharp-edged flakes and hatching, as on cloth or wallpaper: finer than photographs, so that it aliases."""
     shades = rng.uniform(0, 1, (int(rng.integers(2, 7)), 3)) ** 1.5 * 255
     sheet = np.full((2 * side_px, 2 * side_px, 3), shades[0], np.uint8)
-    reach, slant = np.exp(rng.uniform(np.log(4), np.log(24))), rng.uniform(0, 180)
+    reach = np.exp(rng.uniform(np.log(4), np.log(24)))
+    slant = rng.uniform(0, 180)
     for _ in range(int(rng.uniform(0.05, 0.6) * sheet.size / 3 / reach**2)):
-        place, axes = rng.integers(2 * side_px, size=2), reach * rng.exponential((1, 0.3)) + 1
+        place = rng.integers(2 * side_px, size=2)
+        axes = reach * rng.exponential((1, 0.3)) + 1
         angle = slant if rng.uniform() < 0.4 else rng.uniform(0, 180)
         shade = shades[rng.integers(len(shades))] * rng.uniform(0.8, 1)
         cv2.ellipse(sheet, place.tolist(), axes.astype(int).tolist(), angle, 0, 360, shade.tolist(), -1)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array
-from lfrig.decode.kernels import in_bands, inlined, kernel
+from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.kernels import in_bands, inlined, kernel
 from lfrig.sr.scenes.shapes import Scene
 
 TILE = 16
@@ -89,7 +89,9 @@ class Renderer:
 @inlined
 def _hit(form: int, ox: float, oy: float, oz: float, dx: float, dy: float, dz: float) -> tuple[float, int]:
     """Where a ray enters the unit box, ball or can, and by which face: 0, 1, 2 for flat ones, 3 for curved."""
-    enter, leave, face = -FAR, FAR, 3
+    enter = -FAR
+    leave = FAR
+    face = 3
     if form != 0:
         tall = 1.0 if form == 1 else 0.0
         a, b = dx * dx + dz * dz + tall * dy * dy, ox * dx + oz * dz + tall * oy * dy
@@ -136,7 +138,12 @@ def _cast(
                     px, py = pupils[tile_row, tile_column, n, 0], pupils[tile_row, tile_column, n, 1]
                     rx = ((column + 0.5 - width / 2) * ray_mm - px) / focus_mm
                     ry = ((row + 0.5 - height / 2) * ray_mm - py) / focus_mm
-                    nearest, shape, face, x, y, z = FAR, -1, 0, 0.0, 0.0, 0.0
+                    nearest = FAR
+                    shape = -1
+                    face = 0
+                    x = 0.0
+                    y = 0.0
+                    z = 0.0
                     for k in range(len(candidates)):
                         s = candidates[k]
                         ox = m[s, 0, 0] * px + m[s, 0, 1] * py + m[s, 0, 3]
@@ -147,7 +154,12 @@ def _cast(
                         dz = m[s, 2, 0] * rx + m[s, 2, 1] * ry + m[s, 2, 2]
                         t, side = _hit(forms[s], ox, oy, oz, dx, dy, dz)
                         if t < nearest:
-                            nearest, shape, face, x, y, z = t, s, side, ox + t * dx, oy + t * dy, oz + t * dz
+                            nearest = t
+                            shape = s
+                            face = side
+                            x = ox + t * dx
+                            y = oy + t * dy
+                            z = oz + t * dz
                     depth[row, column] = nearest
                     if shape < 0:
                         for c in range(3):
@@ -156,13 +168,29 @@ def _cast(
 
                     # The normal in the unit shape, and the place in the face's texture, both in [-1, 1].
                     if face == 0:
-                        nx, ny, nz, u, v = x, 0.0, 0.0, z * x, y
+                        nx = x
+                        ny = 0.0
+                        nz = 0.0
+                        u = z * x
+                        v = y
                     elif face == 1:
-                        nx, ny, nz, u, v = 0.0, y, 0.0, x, -z
+                        nx = 0.0
+                        ny = y
+                        nz = 0.0
+                        u = x
+                        v = -z
                     elif face == 2:
-                        nx, ny, nz, u, v = 0.0, 0.0, z, -x * z, y
+                        nx = 0.0
+                        ny = 0.0
+                        nz = z
+                        u = -x * z
+                        v = y
                     else:
-                        nx, ny, nz, u, v = x, y * (forms[shape] == 1), z, np.arctan2(x, -z) / np.pi, y
+                        nx = x
+                        ny = y * (forms[shape] == 1)
+                        nz = z
+                        u = np.arctan2(x, -z) / np.pi
+                        v = y
                     facing = length = 0.0
                     for axis in range(3):
                         normal = m[shape, 0, axis] * nx + m[shape, 1, axis] * ny + m[shape, 2, axis] * nz
@@ -174,7 +202,9 @@ def _cast(
                     first, rows, columns = (places[shape, face, 0], places[shape, face, 1], places[shape, face, 2])
                     tx = min(max((u + 1) / 2 * columns - 0.5, 0.0), columns - 1.001)
                     ty = min(max((v + 1) / 2 * rows - 0.5, 0.0), rows - 1.001)
-                    at, fx, fy = first + int(ty) * columns + int(tx), tx - int(tx), ty - int(ty)
+                    at = first + int(ty) * columns + int(tx)
+                    fx = tx - int(tx)
+                    fy = ty - int(ty)
                     for c in range(3):
                         upper = texels[at, c] * (1 - fx) + texels[at + 1, c] * fx
                         lower = texels[at + columns, c] * (1 - fx) + texels[at + columns + 1, c] * fx

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
 
 
 class Form(IntEnum):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from lfrig.decode.arrays import Array
+from lfrig.decode.support.arrays import Array
 from lfrig.sr.scenes import prints
 from lfrig.sr.scenes.shapes import Form, Scene, Shape, card, turn
 
@@ -76,7 +76,8 @@ def _standing_book(rng: np.random.Generator) -> list[Shape]:
 
 
 def _book_pile(rng: np.random.Generator) -> list[Shape]:
-    books, base = [], 0.0
+    books = []
+    base = 0.0
     for _ in range(rng.integers(2, 4)):
         length, thickness, depth = rng.uniform((44, 7, 28), (54, 11, 34))
         colour = prints.paint(rng)

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
+from lfrig.sr.data.rendered import RenderedScenes
+from lfrig.sr.data.samples import Sample, flipped
 from lfrig.sr.training.plan import Plan
-from lfrig.sr.training.rendered import RenderedScenes
-from lfrig.sr.training.samples import Sample, flipped
 from lfrig.sr.training.settings import Settings
 
 MOST_WORKERS = 12
@@ -31,10 +31,15 @@ class Batches(IterableDataset[Sample]):
     """Batches from step `first` on. Each depends only on the seed, the rank and its step, so a run can resume."""
 
     def __init__(self, plan: Plan, settings: Settings, first: int) -> None:
-        self.source, self.scales, self.settings, self.first = plan.source, plan.scales, settings, first
+        self.source = plan.source
+        self.scales = plan.scales
+        self.settings = settings
+        self.first = first
 
     def __iter__(self) -> Iterator[Sample]:
-        worker, settings, rank = get_worker_info(), self.settings, int(os.environ.get("RANK", 0))
+        worker = get_worker_info()
+        settings = self.settings
+        rank = int(os.environ.get("RANK", 0))
         window = WINDOW * settings.batch
 
         # Rendering costs more than a step. Steps take turns at pools, so that each worker keeps to its own.
@@ -45,7 +50,8 @@ class Batches(IterableDataset[Sample]):
             )
 
         for step in count(self.first + (worker.id if worker else 0), worker.num_workers if worker else 1):
-            rng, scale = np.random.default_rng([settings.seed, rank, step]), self.scales[step % len(self.scales)]
+            rng = np.random.default_rng([settings.seed, rank, step])
+            scale = self.scales[step % len(self.scales)]
             if isinstance(self.source, RenderedScenes):
                 turn, pool = divmod(step, MOST_WORKERS)
                 numbers = turn * settings.batch // REUSE + rng.choice(window, settings.batch, replace=False)

@@ -6,23 +6,23 @@ import time
 import torch
 from torch import Tensor
 
-from lfrig.sr.metrics import psnr, side_views
+from lfrig.sr.data.samples import Sample, one_size_down
+from lfrig.sr.evaluation.metrics import psnr, side_views
 from lfrig.sr.networks.base import Network
-from lfrig.sr.networks.warp import Warp
 from lfrig.sr.training.plan import Plan
 from lfrig.sr.training.run import State
-from lfrig.sr.training.samples import Sample, one_size_down
 
 VETO_DB = 0.5
+BLANK_PATCH_DB = 55  # a higher score says nothing, and would rule the mean
 
 
 @torch.no_grad()
 def side_view_db(network: Network, batches: list[Sample]) -> float:
     scores = []
     for batch in batches:
-        offsets = [batch.offsets] if isinstance(network, Warp) else []
+        offsets = [batch.offsets] if network.free_views else []
         result = network(batch.lr, batch.hr, *offsets)
-        scores += [side_views(views).mean() for views in psnr(result, batch.truth).clamp(max=55)]
+        scores += [side_views(views).mean() for views in psnr(result, batch.truth).clamp(max=BLANK_PATCH_DB)]
     return float(torch.stack(scores).mean())
 
 
@@ -46,7 +46,8 @@ class Judge:
             scores["rendered_db"] = side_view_db(self.network, self.guard)
             better = scores["rendered_db"] > (state.log[0]["rendered_db"] if state.log else -math.inf) - VETO_DB
         if better:
-            state.best_score, state.best_step = scores[self.decides], state.step
+            state.best_score = scores[self.decides]
+            state.best_step = state.step
             best.update({name: tensor.detach().clone() for name, tensor in self.network.state_dict().items()})
         state.judging_s = state.judging_s or time.monotonic() - began
         return scores

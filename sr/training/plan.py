@@ -7,14 +7,13 @@ import numpy as np
 from torch.utils.data import default_collate
 
 from lfrig.decode.errors import RigError
+from lfrig.sr.data.rendered import RenderedScenes
+from lfrig.sr.data.samples import Sample
+from lfrig.sr.data.stored import Pairs, Scenes, pair_files
 from lfrig.sr.models import NETWORKS, load_model
 from lfrig.sr.networks.base import Network
-from lfrig.sr.patches import pair_files
 from lfrig.sr.scenes.clutter import texture_bank
-from lfrig.sr.training.rendered import RenderedScenes
-from lfrig.sr.training.samples import Sample
 from lfrig.sr.training.settings import ABLATIONS, Settings
-from lfrig.sr.training.stored import Pairs, Scenes
 
 VALIDATION_SAMPLES, VALIDATION_BATCHES = 24, 6  # a multiple of the scales, so that each batch has one
 
@@ -57,28 +56,26 @@ def make_plan(settings: Settings) -> Plan:
         raise RigError(f"this {network.name} takes {network.views}x{network.views} views. Leave out --views.")
 
     source = _source(settings, network)
-    label_free = "stable" if network.name == "hlfssr" else "half-size"
-    recipe = settings.recipe or ("supervised" if source.has_truth else label_free)
+    recipe = settings.recipe or ("supervised" if source.has_truth else network.label_free_recipes[0])
     if recipe == "supervised" and not source.has_truth:
         raise RigError("a rig's dataset has no truth for its side views. Use --recipe stable, paper or half-size.")
-    if recipe in ("stable", "paper") and network.name != "hlfssr":
+    if recipe not in ("supervised", *network.label_free_recipes):
         raise RigError(f"the {recipe} recipe is for hlfssr. Use --recipe half-size.")
-    # `warp` learns x8 along with x4: the network's part is the same.
-    scales = (2, 2, 4) if network.name == "warp" and recipe == "supervised" else network.scales[:1]
+    scales = network.supervised_scales if recipe == "supervised" else network.scales[:1]
     return Plan(network, started_from, source, recipe, (settings.scale,) if settings.scale else scales)
 
 
 def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]]:
     """The network, and the card of the weights that it starts from."""
+    kind = NETWORKS[settings.model]
     shape = {name: value for name in ("channels", "blocks") if (value := getattr(settings, name))}
-    parts = [name for name in settings.without if settings.model == "mpvr" and name != "epi-loss"]
-    shape |= {"without": parts} if parts else {}
-    unusual = {"mpvr": settings.views not in (None, 5), "hlfssr": settings.scale not in (None, 2)}.get(settings.model)
-    start = settings.start or ("scratch" if shape or unusual else "bundled")
+    if removed := [name for name in settings.without if name in kind.removable_parts]:
+        shape["without"] = removed
+    built_for = {name: getattr(settings, name) or usual[0] for name, usual in kind.bundled_shapes.items()}
+    has_weights = all(built_for[name] in usual for name, usual in kind.bundled_shapes.items())
+    start = settings.start or ("bundled" if has_weights and not shape else "scratch")
     if start == "scratch":
-        shape |= {"scale": settings.scale or 2} if settings.model != "warp" else {}
-        shape |= {"views": settings.views or 5} if settings.model == "mpvr" else {}
-        return NETWORKS[settings.model](**shape), start
+        return kind(**shape, **built_for), start
     if shape:
         raise RigError("--channels, --blocks and --without change the network, so they need --start scratch.")
     model = load_model(settings.model if start == "bundled" else start, settings.scale, "cpu")
@@ -88,7 +85,7 @@ def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]
 def _source(settings: Settings, network: Network) -> RenderedScenes | Pairs | Scenes:
     views = network.views or settings.views or 3
     if not settings.data:
-        return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.name == "warp")
+        return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.free_views)
     if not any(map(pair_files, settings.data)):
         return Scenes.load(list(settings.data), views)
     train, held_out = (

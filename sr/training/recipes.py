@@ -7,13 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lfrig.sr.data.samples import Sample, corner, one_size_down
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
-from lfrig.sr.networks.mpvr import MPVR
-from lfrig.sr.networks.warp import Warp
-from lfrig.sr.pixels import single_precision
-from lfrig.sr.stereo import carried_detail
-from lfrig.sr.training.samples import Sample, corner, one_size_down
+from lfrig.sr.ops.pixels import single_precision
+from lfrig.sr.ops.stereo import carried_detail
 
 WARP_TARGETS = 3  # a sample's views share most of what they can teach
 ANCHOR_WEIGHT = 4.0
@@ -37,13 +35,13 @@ def epi_gradient_loss(a: Tensor, b: Tensor) -> Tensor:
 
 
 def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequence[str]) -> Tensor:
-    if isinstance(network, Warp):
+    if network.free_views:
         targets = torch.randperm(batch.lr.shape[1] * batch.lr.shape[2])[:WARP_TARGETS]
         error = network(batch.lr, batch.hr, batch.offsets, targets) - batch.truth.flatten(1, 2)[:, targets]
     else:
         result = network(batch.lr, batch.hr)
         error = result - batch.truth
-        if papers or isinstance(network, MPVR):
+        if papers or network.loss == "l1-epi":
             epi = epi_gradient_loss(result, batch.truth) if "epi-loss" not in without else 0
             return torch.as_tensor(error.abs().mean() + epi)
     # The mean of log MSE is the mean PSNR, which is what is scored. The floor keeps blank patches from ruling.
@@ -61,7 +59,9 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
     if recipe == "half-size":
         return [Stage("network", network, half_size_loss, 1)]
 
-    channels, scale, grouped = (network.settings["channels"], network.scales[0], "reorganisation" not in without)
+    channels = network.settings["channels"]
+    scale = network.scales[0]
+    grouped = "reorganisation" not in without
     cvs = CVSNet(channels, max(network.settings["blocks"] // 2, 1), 2 if grouped else 3)
     bd = (BDNetCBD if real_data else BDNetVDSR)(scale, channels)
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from lfrig.decode.errors import RigError
-from lfrig.sr.migration import from_format_1
 from lfrig.sr.models import read_tensors, write_tensors
+from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.training.settings import Settings
 
 
@@ -26,7 +26,9 @@ class State:
 
 class Run:
     def __init__(self, settings: Settings, modules: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        self.out, self.modules, self.optimiser = settings.out, modules, optimiser
+        self.out = settings.out
+        self.modules = modules
+        self.optimiser = optimiser
         self.folder: Path = settings.out.with_suffix(".run")
         self.path = self.folder / "state.safetensors"
         free = ("out", "steps", "minutes", "device", "workers")

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-MOMENTUM, MEMORY = 0.95, 0.99
+MOMENTUM = 0.95
+MEMORY = 0.99
 REFRESH_EVERY = 40  # steps between eigendecompositions
 
 
@@ -33,7 +34,9 @@ def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
         state |= {"steps": torch.zeros(()), "mean": torch.zeros_like(gradient), "power": torch.zeros_like(gradient)}
         for side, size in zip(("left", "right"), gradient.shape, strict=True):
             state |= {side: torch.eye(size, device=gradient.device), f"{side}_scatter": gradient.new_zeros(size, size)}
-    steps, left, right = int(state["steps"].add_(1)), state["left"], state["right"]
+    steps = int(state["steps"].add_(1))
+    left = state["left"]
+    right = state["right"]
     state["mean"].lerp_(gradient, 1 - MOMENTUM)
     state["power"].lerp_((left.T @ gradient @ right).square_(), 1 - MEMORY)
     turned = (left.T @ state["mean"] @ right) / (state["power"] / (1 - MEMORY**steps)).sqrt_().add_(1e-8)

@@ -4,15 +4,15 @@ import cv2
 import numpy as np
 import pytest
 
-from lfrig.calibration.board import Board, find_board, find_board_in_views
-from lfrig.calibration.bundle import adjust
+from lfrig.calibration.geometry.board import Board, find_board, find_board_in_views
+from lfrig.calibration.geometry.bundle import adjust
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
-from lfrig.calibration.quality import shake_px
+from lfrig.calibration.quality.shake import shake_px
 from lfrig.calibration.registration.shot import focus_drift
-from lfrig.decode.frame import Frame
-from lfrig.decode.images import read_image
+from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.sensor.images import read_image
 from lfrig.rig.simulator.targets import board
-from support import (
+from simulated import (
     alignment_error_px,
     calibrated_shot,
     calibration_inputs,
@@ -85,7 +85,7 @@ def test_poor_and_mispaired_board_shots_are_left_out_by_name(calibrated):
 def test_five_by_eight_may_count_squares_or_corners(calibrated, squares, corners):
     rig, _, outcome = calibrated
     shot = calibrated_shot(source(rig, "board", scene=board((0, 0, 850), (10, 15, 3), squares)), outcome.calibration)
-    assert len(find_board_in_views(shot.sighting("", None), Board()).corners) == corners
+    assert len(find_board_in_views(shot.images("", None), Board()).corners) == corners
 
 
 def test_opencvs_real_boards_give_the_published_focal_length():
@@ -100,7 +100,7 @@ def test_opencvs_real_boards_give_the_published_focal_length():
 def test_a_board_shows_a_turned_focus_ring(calibrated, focus_mm):
     rig, _, outcome = calibrated
     shot = calibrated_shot(source(replace(rig, focus_mm=focus_mm), "board", 40), outcome.calibration)
-    found = find_board_in_views(shot.sighting("", None), Board())
+    found = find_board_in_views(shot.images("", None), Board())
     assert focus_drift(found, outcome.calibration.intrinsics).value == pytest.approx(1 - 800 / focus_mm, abs=0.008)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import tifffile
 
 import foreign_rig
-from lfrig.rig.stored import load_calibration
 from lfrig.rig.workspace import Workspace
-from support import psnr, rms
+from lfrig.rig.workspace.loading import load_calibration
+from simulated import psnr, rms
 
 
 def test_files_that_the_simulator_did_not_make_give_an_upright_aligned_colour_true_pair(tmp_path, rig):

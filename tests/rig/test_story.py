@@ -12,21 +12,21 @@ import h5py
 import numpy as np
 import pytest
 
-from lfrig.calibration.board import Board, find_board
+from lfrig.calibration.geometry.board import Board, find_board
 from lfrig.decode.lightfield import INVALID
 from lfrig.rig.cameras.connect import SIMULATED_SERIALS
 from lfrig.rig.capture import Session
-from lfrig.rig.review import arms_are_swapped
-from lfrig.rig.simulator.bodies import SimulatedRig
+from lfrig.rig.capture.review import arms_are_swapped
 from lfrig.rig.simulator.drift import at_shot
+from lfrig.rig.simulator.driver import SimulatedRig
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
-from lfrig.rig.stored import load_calibration
 from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.loading import load_calibration
 from lfrig.sr.scenes.shapes import Scene
-from support import SMALL, field_points, knocked, psnr, source
+from simulated import SMALL, field_points, knocked, psnr, source
 
 MODEL = random_rig(0, SMALL)
 

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support import public_data
+from simulated import public_data
 
 SCENES = ["near", "far", "layers", "layers-warm", "layers-knocked"]
 IDEAL_SCALE = 4

@@ -1,0 +1,1 @@
+"""From the chart: each arm's colour, and which is mirrored."""

@@ -1,0 +1,1 @@
+"""From boards and scenes: the arms' alignment, and the camera model."""

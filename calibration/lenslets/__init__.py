@@ -1,0 +1,1 @@
+"""From white and dark frames: the lattice, the micro-images and the flat fields."""

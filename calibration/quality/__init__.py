@@ -1,0 +1,1 @@
+"""Judge frames with no calibration."""

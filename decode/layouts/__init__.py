@@ -1,0 +1,63 @@
+"""Read a light field in any layout that lfrig knows, and save one in the layout that its name asks for."""
+
+from pathlib import Path
+
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.layouts.basiclfsr import is_basiclfsr, read_basiclfsr
+from lfrig.decode.layouts.eslf import read_eslf
+from lfrig.decode.layouts.mat import read_mat
+from lfrig.decode.layouts.views import read_views, view_files, write_views
+from lfrig.decode.lightfield import LightField, ViewStream
+from lfrig.decode.lightfield_file import read_h5, write_h5
+from lfrig.decode.sensor.images import IMAGE_SUFFIXES
+
+
+def read_light_field(
+    path: Path | str, views: int | None = None, stride: int | None = None, denoised: bool = False
+) -> tuple[LightField, int]:
+    """Any layout that `rig export` writes, with the bits per channel that it had.
+
+    It gives all the views, or the central views x views, `stride` apart. `denoised` gives a lenslet camera's as
+    `LightField.thinned` does.
+    """
+    path = Path(path)
+    if path.is_dir():
+        return read_views(path, views, stride or 1)
+    if path.suffix.lower() == ".mat":
+        lf = read_mat(path)
+        bits = 16
+    elif path.suffix.lower() in IMAGE_SUFFIXES:
+        lf, bits = read_eslf(path)
+    elif is_basiclfsr(path):
+        lf = read_basiclfsr(path)
+        bits = 16
+    else:
+        return read_h5(path, views, stride, denoised=denoised), 16
+    with about(path):
+        return lf.select(views, stride or 1) if views else lf, bits
+
+
+def write_light_field(path: Path | str, lf: LightField | ViewStream, bits: int = 16) -> None:
+    """A name ending in .h5 is a light-field file; any other is a folder of PNG views."""
+    path = Path(path)
+    if path.suffix.lower() == ".h5":
+        write_h5(path, lf)
+    else:
+        write_views(path, lf, bits)
+
+
+def require_apart(out: Path, *inputs: Path | None) -> None:
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise RigError(f"{out}: is also an input, and would be overwritten. Choose another name for -o.")
+
+
+def scenes_under(path: Path) -> list[Path]:
+    """The light fields in a folder, at any depth, or the one that `path` itself is."""
+    if path.is_file() or view_files(path):
+        return [path]
+    inside = [
+        p for p in sorted(path.rglob("[!.]*")) if (view_files(p) if p.is_dir() else p.suffix.lower() in (".mat", ".h5"))
+    ]
+    if not inside:
+        raise RigError(f"{path}: holds no folders of views, .mat or .h5 files. Name the folder that holds the scenes.")
+    return inside

@@ -1,0 +1,1 @@
+"""What a calibration knows: the lattice, both cameras and the camera model."""

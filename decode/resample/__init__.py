@@ -1,0 +1,1 @@
+"""From frames to views and HR images, each in one resampling."""

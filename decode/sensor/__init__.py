@@ -1,0 +1,1 @@
+"""What a sensor recorded: raws, images, EXIF and frames."""

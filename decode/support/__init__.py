@@ -1,0 +1,1 @@
+"""Arrays, safe writes, compiled loops, progress and stored records."""

@@ -1,0 +1,1 @@
+"""Set the optics up by hand, with gauges."""

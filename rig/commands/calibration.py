@@ -1,0 +1,118 @@
+"""targets, calibrate, check and bind."""
+
+from pathlib import Path
+
+import click
+
+from lfrig.rig.commands.common import PATH, json_option, open_workspace, progress_bars, report, say
+
+
+@click.command()
+@click.option("-o", "--out", type=PATH, help="A .pdf, .svg or .png file [default: board.pdf in the workspace].")
+@json_option
+def targets(out: Path | None, as_json: bool) -> None:
+    """Write a printable checkerboard at true scale."""
+    from lfrig.rig.calibrate.printable_board import write_board
+
+    workspace = open_workspace()
+    out = out or workspace.root / "board.pdf"
+    write_board(out, workspace.config.board)
+    report(as_json, {"board": out}, f"{out}: print it at 100%, and glue it to something flat")
+
+
+@click.command()
+@click.argument("ids", metavar="[OLD [NEW]]", nargs=-1)
+@click.option("--compare", is_flag=True, help="Set two calibrations side by side [default: the last two].")
+@json_option
+def calibrate(ids: tuple[str, ...], compare: bool, as_json: bool) -> None:
+    """Calibrate as far as the shots allow, and write a report."""
+    if len(ids) > 2 or (ids and not compare):
+        raise click.UsageError("Name at most two calibrations, and only with --compare.")
+    workspace = open_workspace()
+    if compare:
+        from lfrig.rig.calibrate.comparison import compare_calibrations
+
+        result = compare_calibrations(workspace, *ids)
+        lines = [f"{row['figure']:44}{row['old']:>22}{row['new']:>22}" for row in result["rows"]]
+        moves = [f"{name}: {value:.3f}" for name, value in result["moved"].items()]
+        report(
+            as_json, result, f"{'':44}{result['old']:>22}{result['new']:>22}", *lines, *moves, f"Page: {result['page']}"
+        )
+        return
+
+    from lfrig.rig.calibrate import calibrate
+    from lfrig.rig.status import status
+
+    with progress_bars() as progress:
+        record = calibrate(workspace, progress)
+    for warning in [
+        *(f"shot {name} was left out: {reason}" for name, reason in record.rejected.items()),
+        *record.warnings,
+    ]:
+        say(f"warning: {warning}")
+    page = workspace.calibration_folder(record.id) / "report.html"
+    step = status(workspace).next
+    report(
+        as_json,
+        record.model_dump(mode="json") | {"report": page, "next": step},
+        f"Calibration {record.id}" + (f" (lacks {' and '.join(record.missing)})" if record.missing else ""),
+        *(
+            f"  {'ok  ' if v.passed else 'POOR'}  {v.name:30}{v.value:8.3f} {v.unit:8} limit {v.limit:g}"
+            + ("" if v.passed else f". {v.remedy}")
+            for v in record.verdicts
+        ),
+        f"Report: {page}",
+        f"Next: {step}",
+    )
+
+
+@click.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Plot every scene's drift, and say what changed beyond correction, and from which shot on."""
+    from lfrig.rig.calibrate.check import check_scenes
+    from lfrig.rig.calibrate.drift_plot import write_drift_page
+    from lfrig.rig.status import bumps, needs_closing_shots
+
+    workspace = open_workspace()
+    with progress_bars() as progress:
+        reviewed = check_scenes(workspace, progress)
+    if needs_closing_shots(workspace.shots()):
+        say("Only a board shows a turned focus ring: end the day with a white and a board shot.")
+    drifts = {shot.name: review.registration for shot, review in reviewed}
+    page = write_drift_page(workspace.root, drifts)
+    found = bumps(reviewed)
+    shots = {
+        shot.name: review.model_dump(include={"calibration", "drift", "moved", "registration"})
+        | {"corrected": review.registration.corrected}
+        for shot, review in reviewed
+    }
+    report(
+        as_json,
+        {"shots": shots, "bumps": found, "page": page},
+        *(
+            f"{name}: {'; '.join(d.corrected.values())} (corrected)"
+            for name, d in drifts.items()
+            if d.corrected and not d.moved
+        ),
+        *(f"{name}: {note}" for name, drift in drifts.items() for note in drift.notes),
+        *(found or [f"All {len(reviewed)} scenes fit their calibration."]),
+        f"Plot: {page}",
+        failed=bool(found),
+    )
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--calibration", metavar="ID", help="[default: the newest]")
+@json_option
+def bind(names: tuple[str, ...], calibration: str | None, as_json: bool) -> None:
+    """Bind scenes to another calibration, where they fit it (default: all that do not fit their own)."""
+    from lfrig.rig.calibrate.check import bind
+
+    with progress_bars() as progress:
+        reviews = bind(open_workspace(), list(names), calibration, progress)
+    bound = [name for name, review in reviews.items() if not review.moved]
+    refused = {name: "; ".join(review.moved.values()) for name, review in reviews.items() if review.moved}
+    lines = [f"{name} does not fit it: {reason}" for name, reason in refused.items()]
+    report(as_json, {"bound": bound, "refused": refused}, f"Bound {len(bound)} scenes", *lines, failed=bool(refused))

@@ -1,0 +1,117 @@
+"""lattice, decode, refocus and depth. None needs a workspace."""
+
+from pathlib import Path
+
+import click
+
+from lfrig.decode.errors import about
+from lfrig.rig.commands.common import PATH, POSITIVE, json_option, progress_bars, report, say
+
+MOVED = "The lattice lay {rms_px:.2f} \N{PLUS-MINUS SIGN} {uncertainty_px:.2f} px from the white frame's (corrected)"
+
+
+@click.command()
+@click.argument("white", type=PATH)
+@click.option("--centres", type=PATH, metavar="OUT.npy", help="Save the (N, 2) centres, as (x, y).")
+@json_option
+def lattice(white: Path, centres: Path | None, as_json: bool) -> None:
+    """Measure the lattice of any lenslet camera's white frame."""
+    import numpy as np
+
+    from lfrig.decode.layouts import require_apart
+    from lfrig.decode.support.files import atomic
+    from lfrig.rig.single_camera import lattice_of
+
+    found = lattice_of(white)
+    if centres:
+        require_apart(centres, white)
+        with atomic(centres) as partial, partial.open("wb") as file:
+            np.save(file, found.centres)
+    line = (
+        "{kind}, pitch {pitch_px:.3f} px, rotation {rotation_deg:+.3f} degrees, residual {residual_px:.3f} px, "
+        "{lenslets} lenslets"
+    )
+    report(as_json, found.describe(), line.format(**found.describe()))
+
+
+@click.command()
+@click.argument("raw", type=PATH)
+@click.option("--white", required=True, type=PATH, help="A white frame from the same camera and aperture.")
+@click.option("--dark", type=PATH)
+@click.option(
+    "--views", type=POSITIVE, metavar="N", help="NxN views [default: the largest odd count that fits the pitch]."
+)
+@click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
+@json_option
+def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Path, as_json: bool) -> None:
+    """Decode any lenslet camera's frame into views."""
+    from lfrig.decode.layouts import write_light_field
+    from lfrig.rig.single_camera import bits_of_frame, decode_file
+
+    lf = decode_file(raw, white, dark, views)
+    write_light_field(out, lf, bits_of_frame(raw))
+    rows, columns, height, width, _ = lf.views.shape
+    valid = int(lf.valid_views.sum())
+    described = lf.provenance.describe()
+    for reason in described["moved"].values():
+        say(f"warning: {raw} does not fit the white frame: {reason}")
+    move = described["registration"]["lattice"]
+    report(
+        as_json,
+        {"out": out, "shape": lf.views.shape, "valid_views": valid, **described},
+        f"{out}: {rows}x{columns} views of {width}x{height}, {valid} of them valid",
+        *([MOVED.format(**move)] if move and move["applied"] else []),
+    )
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=PATH)
+@click.option("--disparity", type=float, metavar="D", help="Focus here, in pixels per view step [default: 0].")
+@click.option(
+    "--depth-mm", type=click.FloatRange(0, min_open=True), metavar="Z", help="Or here, for a calibrated pair."
+)
+@click.option("--stack", type=click.IntRange(2, 200), metavar="N", help="Or make N pictures through the scene's depth.")
+@click.option(
+    "--aperture", type=click.FloatRange(0, 1), default=1.0, show_default=True, help="As a share of the pupil's width."
+)
+@click.option("-o", "--out", required=True, type=PATH, help="A .png file, or a folder for a stack.")
+@json_option
+def refocus(
+    source: Path,
+    disparity: float | None,
+    depth_mm: float | None,
+    stack: int | None,
+    aperture: float,
+    out: Path,
+    as_json: bool,
+) -> None:
+    """Refocus any light field: one picture, or a stack."""
+    from lfrig.decode.refocus import refocus_file
+
+    if sum(option is not None for option in (disparity, depth_mm, stack)) > 1:
+        raise click.UsageError("Give only one of --disparity, --depth-mm and --stack.")
+    if (out.suffix.lower() == ".png") == bool(stack):
+        raise click.UsageError("-o is a .png file for one picture, and a folder for --stack.")
+    with progress_bars() as progress:
+        planes = refocus_file(source, out, disparity, depth_mm, stack, aperture, progress)
+    report(
+        as_json,
+        {"files": list(planes), "disparities": list(planes.values())},
+        *(f"{path}: disparity {d:+.4f}" for path, d in planes.items()),
+    )
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=PATH)
+@click.option("-o", "--out", required=True, type=PATH, metavar="DIR", help="The folder for the maps.")
+@json_option
+def depth(source: Path, out: Path, as_json: bool) -> None:
+    """Disparity and confidence of any light field; for a calibrated pair, also mm and a point cloud."""
+    from lfrig.decode.depth import estimate_depth
+    from lfrig.decode.depth.maps import write_depth
+    from lfrig.decode.layouts import read_light_field
+
+    lf, _ = read_light_field(source)
+    with progress_bars() as progress, about(source):
+        files = write_depth(out, lf, estimate_depth(lf, progress))
+    report(as_json, {"files": files}, *files)

@@ -1,0 +1,1 @@
+"""Samples to train and to score on."""

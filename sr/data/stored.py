@@ -1,0 +1,94 @@
+"""Samples cut from stored light fields: a built dataset, or scenes with full-resolution views."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lfrig.decode.errors import RigError
+from lfrig.decode.layouts import read_light_field, scenes_under
+from lfrig.decode.lightfield_file import FORMAT, open_light_field, read_h5, read_h5_hr
+from lfrig.decode.support.files import require_format
+from lfrig.sr.data.samples import Sample, reduced
+from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr
+
+HELD_OUT_EVERY = 8
+
+
+def scene_luma(path: Path, views: int, stride: int = 1) -> Tensor:
+    """(V, U, H, W)."""
+    return linear_to_ycbcr(read_light_field(path, views, stride)[0].views)[:, :, 0].contiguous()
+
+
+def pair_sample(path: Path, views: int, scale: int, window: tuple[int, int, int] | None = None) -> Sample:
+    """A whole pair, or the square at (top, left, side) of it. Only those bytes are read."""
+    hr = read_h5_hr(path, scale, window)
+    if hr is None:
+        raise RigError(f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}.")
+    lr = linear_to_ycbcr(read_h5(path, views, window=window, denoised=True).views)[:, :, 0]
+    return Sample(lr, linear_to_ycbcr(hr)[:1], grid_offsets(views, views), torch.empty(0))
+
+
+def _window(
+    rng: np.random.Generator, shared: bool, shape: tuple[int, ...], side: int, validation: bool, name: object
+) -> tuple[int, int, int]:
+    """With too few scenes to hold any out, a strip of each is kept for validation instead."""
+    height, width = shape
+    if min(height, width) < side:
+        raise RigError(f"{name}: is too small for patches of this size. Use a smaller --patch.")
+    low, high = 0, width - side
+    if shared and width >= 2 * side:
+        low, high = (high, high) if validation else (0, high - side)
+    return int(rng.integers(height - side + 1)), int(rng.integers(low, high + 1)), side
+
+
+def _pick(rng: np.random.Generator, count: int, validation: bool) -> int:
+    """Every eighth scene is for validation only."""
+    held = [k for k in range(count) if (k % HELD_OUT_EVERY == HELD_OUT_EVERY - 1) == validation]
+    return int(rng.choice(held if count >= HELD_OUT_EVERY else count))
+
+
+@dataclass(frozen=True)
+class Pairs:
+    train: list[Path]
+    validation: list[Path]
+    views: int
+    has_truth = False
+
+    def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
+        paths = (self.validation if validation else None) or self.train
+        path = paths[rng.integers(len(paths))]
+        with open_light_field(path) as file:
+            shape = file["lf"].shape[2:4]
+        return pair_sample(path, self.views, scale, _window(rng, not self.validation, shape, side, validation, path))
+
+
+@dataclass(frozen=True)
+class Scenes:
+    luma: dict[Path, Tensor]
+    has_truth = True
+
+    @classmethod
+    def load(cls, folders: list[Path], views: int) -> "Scenes":
+        return cls({path: scene_luma(path, views).half() for folder in folders for path in scenes_under(folder)})
+
+    def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
+        path, views = list(self.luma.items())[_pick(rng, len(self.luma), validation)]
+        top, left, size = _window(rng, len(self.luma) < HELD_OUT_EVERY, views.shape[2:], side * scale, validation, path)
+        return reduced(views[..., top : top + size, left : left + size].float(), scale)
+
+
+def pair_files(folder: Path, split: str | None = None) -> list[Path]:
+    """The pairs of a built dataset; none if the folder is not one. Training machines may lack pydantic."""
+    path = folder / "manifest.json"
+    if not path.is_file():
+        return []
+    try:
+        manifest = json.loads(path.read_bytes())
+        require_format(path, manifest["format_version"], FORMAT)
+        return [folder / pair["path"] for pair in manifest["pairs"] if split in (None, pair["split"])]
+    except (ValueError, KeyError, TypeError) as error:
+        raise RigError(f"{path}: is damaged, or is not lfrig's. Run `rig verify`.") from error

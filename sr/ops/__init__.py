@@ -1,0 +1,1 @@
+"""Operations on tensors. Nothing here is learnt."""

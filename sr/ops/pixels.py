@@ -1,0 +1,92 @@
+"""Resizing, warping and colour, on tensors whose last two axes are y and x."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lfrig.decode.support import arrays
+from lfrig.decode.support.arrays import Array
+
+
+def linear_to_ycbcr(linear: Array, device: torch.device | None = None) -> Tensor:
+    """(..., H, W, C) -> (..., C, H, W), where C is 3, or 1 for luma alone."""
+    pixels = torch.from_numpy(np.require(linear, np.float32, ["C", "W"])).to(device)
+    return arrays.linear_to_ycbcr(pixels, torch).movedim(-1, -3).contiguous()
+
+
+def ycbcr_to_linear(ycbcr: Tensor, ceiling: float = torch.inf) -> Array:
+    return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float(), ceiling, torch).cpu().numpy()
+
+
+def single_precision(x: Tensor) -> torch.autocast:
+    """For geometry inside a mixed-precision network: products of slopes underflow in half precision."""
+    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
+
+
+def resize(x: Tensor, factor: float) -> Tensor:
+    """Antialiased bicubic: MATLAB's imresize, but for the outer three pixels."""
+    if factor == 1:
+        return x
+    height, width = x.shape[-2:]
+    if max(height, width) * max(factor, 1) <= 256:  # on patches two small products are far faster
+        with single_precision(x):
+            return _resizer(height, factor, x.device).T @ (x.float() @ _resizer(width, factor, x.device))
+    planes = F.interpolate(x.reshape(1, -1, height, width).float(), scale_factor=factor, mode="bicubic", antialias=True)
+    return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
+
+
+@lru_cache
+def _resizer(length: int, factor: float, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        identity = torch.eye(length, device=device)[None, None]
+        return F.interpolate(identity, (length, int(length * factor)), mode="bicubic", antialias=True)[0, 0]
+
+
+def spread(x: Tensor, factor: float) -> Tensor:
+    """(B, C, H, W), bilinearly: for smooth fields such as shifts and weights."""
+    return x if factor == 1 else F.interpolate(x, scale_factor=factor, mode="bilinear")
+
+
+def box(x: Tensor, side: int) -> Tensor:
+    """The mean over a window, on (B, C, H, W)."""
+    channels = x.shape[1]
+    reach = side // 2
+    padded = F.pad(x.float(), (reach,) * 4, "replicate")
+    taps = padded.new_full((channels, 1, 1, side), 1 / side)
+    with single_precision(x):
+        return F.conv2d(F.conv2d(padded, taps, groups=channels), taps.transpose(2, 3), groups=channels)
+
+
+def slopes(x: Tensor) -> Tensor:
+    """(B, 1, H, W) -> (B, 2, H, W): d/dx and d/dy."""
+    p = F.pad(x, (1, 1, 1, 1), "replicate")
+    return torch.cat([p[..., 1:-1, 2:] - p[..., 1:-1, :-2], p[..., 2:, 1:-1] - p[..., :-2, 1:-1]], 1) / 2
+
+
+def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
+    """`image` (B, C, H, W) sampled at each pixel plus `flow` (B, 2, H, W), which is (x, y) in pixels.
+
+    A coarser flow gives a result of its own size. One of (B, 2, 1, 1) moves the whole image.
+    """
+    height, width = (flow if flow.shape[-2:] != (1, 1) else image).shape[-2:]
+    still, per_pixel = _sampling_grid(height, width, image.device)
+    grid = torch.addcmul(still, flow.float(), per_pixel).permute(0, 2, 3, 1)
+    return F.grid_sample(image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False)
+
+
+@lru_cache(8)
+def _sampling_grid(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The pixels' centres (2, H, W) in `grid_sample`'s units, and one pixel (2, 1, 1) in them."""
+    with torch.inference_mode(False):
+        per_pixel = torch.tensor([2 / width, 2 / height], device=device)[:, None, None]
+        places = torch.meshgrid(*(torch.arange(n, device=device) + 0.5 for n in (width, height)), indexing="xy")
+        return torch.stack(places) * per_pixel - 1, per_pixel
+
+
+def grid_offsets(rows: int, columns: int) -> Tensor:
+    """(V, U, 2): each view's (u, v), the outermost being 1 from the centre."""
+    v, u = (torch.arange(n) - (n - 1) / 2 for n in (rows, columns))
+    return torch.stack(torch.meshgrid(u, v, indexing="xy"), -1) / max((max(rows, columns) - 1) / 2, 1)

@@ -1,0 +1,59 @@
+"""The processes that train together under torchrun. Alone, there is just one."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed, nn
+
+from lfrig.sr.models import choose_device
+
+
+@dataclass(frozen=True)
+class Processes:
+    device: torch.device
+    """This one's."""
+    count: int
+    leads: bool
+    """Whether this is the one that writes files."""
+
+    @property
+    def hardware(self) -> str:
+        if self.device.type == "cuda":
+            return f"{self.count} x {torch.cuda.get_device_name(self.device)}"
+        return f"{self.count} x {platform.machine()} CPU, {torch.get_num_threads()} threads"
+
+    @property
+    def has_fast_bfloat16(self) -> bool:
+        """Other CPUs emulate it, which is slower than single precision."""
+        return self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+
+    def share(self, modules: nn.Module, seconds: float) -> float:
+        """Average the gradients over all processes, and the clock too, so that all stop at the same step."""
+        if self.count == 1:
+            return seconds
+        gradients = [parameter.grad for parameter in modules.parameters() if parameter.grad is not None]
+        parts = [*(gradient.flatten() for gradient in gradients), torch.tensor([seconds], device=self.device)]
+        flat = torch.cat(parts)
+        distributed.all_reduce(flat)
+        *means, clock = (flat / self.count).split_with_sizes([len(part) for part in parts])
+        for gradient, mean in zip(gradients, means, strict=True):
+            gradient.copy_(mean.view(gradient.shape))
+        return float(clock)
+
+
+@contextmanager
+def joined(device_name: str | None) -> Iterator[Processes]:
+    device = choose_device(device_name)
+    count = int(os.environ.get("WORLD_SIZE", 1))
+    if count > 1:
+        if device.type == "cuda":
+            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(device)
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    yield Processes(device, count, leads=int(os.environ.get("RANK", 0)) == 0)
+    if count > 1:
+        distributed.destroy_process_group()
