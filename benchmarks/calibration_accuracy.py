@@ -103,7 +103,9 @@ def measure_scenes(rig, calibration, rng, count):
         drift = shot.drift()
         figures["a scene's lattice, px"].append(lattice_error_px(rig, now, calibration.lf, drift.lattice))
         if drift.arms:
-            figures["a scene's arms, view px"].append(arms_error_px(rig, now, calibration, drift.arms))
+            figures[f"a scene's arms, {'whole pupil' if rig.hr_stop == 1 else 'off-centre stop'}, view px"].append(
+                arms_error_px(rig, now, calibration, drift.arms)
+            )
         counts["scenes whose arms were not found"] += drift.arms is None
         try:
             shot.pair(drift, 3, [2])
@@ -112,7 +114,7 @@ def measure_scenes(rig, calibration, rng, count):
             reasons = str(error)
         counts["usable scenes left out"] += bool(reasons)
         if reasons:
-            print("  left out:", n, reasons, drift.hr_blur)
+            print("  left out:", n, reasons, drift.hr_focus, drift.hr_blur)
 
 
 def measure_faults(rig, calibration):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from lfrig.calibration.green_images import GreenImages
-from lfrig.calibration.registration.arms import hr_blur_change
+from lfrig.calibration.registration.hr_focus import hr_blur_change
 from lfrig.calibration.registration.tracking import LEAST_POINTS, track_fine
 from lfrig.decode.optics.calibration import Alignment
 from lfrig.decode.support.arrays import Array

@@ -1,4 +1,4 @@
-"""Where a shot's hr picture lies against its views, and whether it is as sharp as they say it should be.
+"""Where a shot's hr picture lies against its views.
 
 The views give the picture that the hr arm's own stop would take, parallax and defocus included. What is left between
 the two is the rig's.
@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.green_images import GreenImages
-from lfrig.calibration.registration.drift import Reading
-from lfrig.calibration.registration.move_fit import SIGMAS, LocalShifts, equal_parts, fit_move, jackknife
+from lfrig.calibration.registration.move_fit import (
+    LocalShifts,
+    cauchy_weights,
+    fit_move,
+)
 from lfrig.calibration.registration.tracking import LEAST_POINTS, Tracks, track_coarse, track_fine
-from lfrig.decode.optics.calibration import Alignment
 from lfrig.decode.optics.geometry import apply_affine, moved_from_still
 from lfrig.decode.optics.hr_camera import HrFootprint
 from lfrig.decode.optics.move import Move
@@ -24,7 +26,6 @@ DETAIL_PX = 4.0  # the search matches detail finer than this
 COARSE_ERROR_PX = 0.7
 MOST_ROUNDS, SETTLED_PX = 4, 0.1  # one linear step is exact to about the square of its length
 LEAST_MATCHED = 0.3  # of the features
-SHARPEST_PX2 = 0.05  # the variance of the blur of an hr picture in focus, counting its other errors as blur
 
 
 @dataclass(frozen=True)
@@ -82,22 +83,8 @@ def _robust_move(tracks: Tracks, move: Move) -> Move:
     for _ in range(3):
         misses = tracks.points + tracks.shifts - apply_affine(moved_from_still(move), tracks.points)
         sizes = np.einsum("ni,nij,nj->n", misses, tracks.information, misses)
-        weights = 1 / (1 + sizes / (4 * np.median(sizes) + 1e-12))
+        weights = cauchy_weights(sizes)
         move = fit_move(
             LocalShifts(tracks.points, tracks.shifts, tracks.information * weights[:, None, None]), move.size
         )
     return move
-
-
-def hr_blur_change(tracks: Tracks, disparity: Array, alignment: Alignment) -> Reading:
-    """The variance that the hr picture's blur has gained, as a share of what it should have."""
-    defocus = np.nan_to_num(tracks.values_of(disparity) - alignment.hr_focus_disparity)
-    disc_px2 = (defocus * alignment.hr_aperture_steps) ** 2 / 16
-    usual_px2 = SHARPEST_PX2 + max(alignment.hr_blur_px2, 0) + disc_px2
-    shares = tracks.blur / usual_px2
-    weights = tracks.blur_information * usual_px2**2
-    sizes = weights * (shares - np.median(shares)) ** 2
-    weights = weights / (1 + sizes / (4 * np.median(sizes) + 1e-12))
-    members = equal_parts(tracks.points, weights) * weights
-    mean, variance = jackknife(members.sum(1)[:, None, None], (members @ shares)[:, None, None])
-    return Reading(float(mean[0]), float(SIGMAS * np.sqrt(variance[0] + alignment.hr_blur_scatter**2)))

@@ -29,7 +29,7 @@ class Part:
 
 
 LATTICE = Part("lattice", ("aperture", "relay_blur_px2", "lost"), 0.2, 0.6)
-ARMS = Part("arms", ("hr_blur", "overlap"), 0.08, 0.4)
+ARMS = Part("arms", ("hr_focus", "hr_blur", "overlap"), 0.08, 0.4)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from lfrig.decode.optics.move import Move
 
 APERTURE_LIMIT = 0.04  # of the pupil's width; a third of a stop is 0.11
 RELAY_BLUR_LIMIT_PX2 = 0.8  # twice this costs the outer views about 1 dB
-HR_BLUR_LIMIT = 0.12  # costs a sharp picture about 1 dB
+# Each of these costs an hr picture that was sharp a little over 1 dB.
+HR_FOCUS_LIMIT, HR_BLUR_LIMIT = 0.25, 0.17
 FOCUS_LIMIT = 0.015
 LEAST_OVERLAP = 0.9
 # Smaller moves are corrected too, but are not worth a word.
@@ -44,6 +45,8 @@ class Drift:
     """The change in the pupil's width, as a share of it."""
     relay_blur_px2: Reading | None = None
     """The variance that the micro-images' blur has gained."""
+    hr_focus: Reading | None = None
+    """The hr arm's focal plane's move away, as the share by which it grows the variance of a near thing's blur."""
     hr_blur: Reading | None = None
     """The change in the variance of the hr picture's blur, as a share of it."""
     focus: Reading | None = None
@@ -87,9 +90,10 @@ class Drift:
             change = "gained" if self.relay_blur_px2.value > 0 else "lost"
             blur_px = math.sqrt(abs(self.relay_blur_px2.value))
             parts["relay"] = f"the lf relay's focus moved: the micro-images {change} a blur of {blur_px:.1f} px"
-        elif self.hr_blur and self.hr_blur.exceeds(HR_BLUR_LIMIT):
-            change = "softer" if self.hr_blur.value > 0 else "sharper"
-            parts["hr_focus"] = f"the hr arm's focus moved, or it shook: its picture is {change} than it should be"
+        elif self.hr_focus and self.hr_focus.exceeds(HR_FOCUS_LIMIT):
+            parts["hr_focus"] = f"the hr arm's focus moved {'farther' if self.hr_focus.value > 0 else 'nearer'}"
+        elif self.hr_blur and self.hr_blur.share_of(HR_BLUR_LIMIT) > 1:
+            parts["hr_focus"] = "the hr arm's focus moved, or it shook: its picture is softer than it should be"
         if self.overlap < LEAST_OVERLAP:
             parts["arms"] = f"the arms moved too far apart: the hr arm sees only {self.overlap:.0%} of the view"
         if self.focus and self.focus.exceeds(FOCUS_LIMIT):

@@ -46,6 +46,11 @@ def fit_move(measured: LocalShifts, size: tuple[int, int]) -> Move:
     return Move.of(size, complex(shift_x, shift_y), spin, np.hypot(shift_error, spin_error * radius))
 
 
+def cauchy_weights(squared_misses: Array) -> Array:
+    """(N,) in (0, 1]: a half at twice the typical miss."""
+    return np.asarray(1 / (1 + squared_misses / (4 * np.median(squared_misses) + 1e-12)))
+
+
 def equal_parts(points: Array, weights: Array) -> Array:
     """(G, N) bool: the points (N, 2), split by place into parts of about equal weight."""
 

@@ -9,8 +9,9 @@ import numpy as np
 from lfrig.calibration.geometry.board import BoardView
 from lfrig.calibration.geometry.bundle import locate, points_in_space
 from lfrig.calibration.green_images import GreenImages
-from lfrig.calibration.registration.arms import hr_blur_change, match_arms
+from lfrig.calibration.registration.arms import match_arms
 from lfrig.calibration.registration.drift import Drift, Reading
+from lfrig.calibration.registration.hr_focus import hr_blur_change, hr_focus_change
 from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.depth.slopes import DenseViews
 from lfrig.decode.depth.synthetic_aperture import PupilMoments
@@ -63,10 +64,11 @@ class CalibratedShot:
         match = match_arms(images, images.through(alignment.hr_stop), footprint)
         if match is None:
             return drift
-        overlap = footprint.after(match.move).share_on(self.hr.size)
-        # A calibration with no optics does not know how sharp the hr arm was.
-        blur = hr_blur_change(match.tracks, images.disparity, alignment) if self.calibration.lf.optics else None
-        return replace(drift, arms=match.move, overlap=overlap, hr_blur=blur)
+        drift = replace(drift, arms=match.move, overlap=footprint.after(match.move).share_on(self.hr.size))
+        if self.calibration.lf.optics is None:  # such a calibration does not know how sharp the hr arm was
+            return drift
+        measured = match.tracks, images.disparity, alignment
+        return replace(drift, hr_focus=hr_focus_change(*measured), hr_blur=hr_blur_change(*measured))
 
     def pair(self, drift: Drift, views: int, scales: Sequence[int] = (2, 4)) -> Pair:
         """With that drift corrected. Raises RigError if the arms do not show the same scene."""

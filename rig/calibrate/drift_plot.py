@@ -7,13 +7,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lfrig.calibration.registration.drift import APERTURE_LIMIT, HR_BLUR_LIMIT, RELAY_BLUR_LIMIT_PX2, Drift, Reading
+from lfrig.calibration.registration.drift import (
+    APERTURE_LIMIT,
+    HR_BLUR_LIMIT,
+    HR_FOCUS_LIMIT,
+    RELAY_BLUR_LIMIT_PX2,
+    Drift,
+    Reading,
+)
 from lfrig.decode.optics.move import Move
 from lfrig.decode.support.files import write_text
 from lfrig.rig.pages.html import data_url, png_of, render
 
 MOST_NAMES = 24
-COLOURS = ("#2563eb", "#c2410c", "#15803d")
+COLOURS = ("#2563eb", "#c2410c", "#15803d", "#7e22ce")
 LONGEST_NAME = 16
 
 
@@ -30,7 +37,8 @@ def drift_plot(drifts: Mapping[str, Drift]) -> bytes:
     readings: dict[str, tuple[Callable[[Drift], Reading | None], float]] = {
         "aperture": (lambda drift: drift.aperture, APERTURE_LIMIT),
         "lf relay's focus": (lambda drift: drift.relay_blur_px2, RELAY_BLUR_LIMIT_PX2),
-        "hr arm's focus": (lambda drift: drift.hr_blur, HR_BLUR_LIMIT),
+        "hr arm's focus": (lambda drift: drift.hr_focus, HR_FOCUS_LIMIT),
+        "hr arm's blur": (lambda drift: drift.hr_blur, HR_BLUR_LIMIT),
     }
     for colour, (label, (reading_of, limit)) in zip(COLOURS, readings.items(), strict=True):
         shares = [reading.share_of(limit) if (reading := reading_of(drift)) else np.nan for drift in series]
@@ -56,7 +64,7 @@ def _moves(axes: Axes, moves: list[Move | None], borrowed: list[bool]) -> None:
 
     *lines, errors = np.array(list(map(row, moves))).reshape(-1, 4).T
     shots = np.arange(len(moves))
-    for colour, label, values in zip(COLOURS, ("x", "y", "turn, at a corner"), lines, strict=True):
+    for colour, label, values in zip(COLOURS, ("x", "y", "turn, at a corner"), lines, strict=False):
         axes.errorbar(shots, values, errors, fmt=".-", color=colour, linewidth=0.8, label=label)
         axes.plot(shots[borrowed], values[borrowed], "o", color=colour, markerfacecolor="white", zorder=3)
 

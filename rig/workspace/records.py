@@ -99,7 +99,9 @@ class Review(Record):
         """The size of each change; None where it is not known."""
         drift = self.registration
         moves = {"lattice_px": drift.lattice, "arms_px": drift.arms}
-        readings = {name: getattr(drift, name) for name in ("aperture", "relay_blur_px2", "hr_blur", "focus")}
+        readings = {
+            name: getattr(drift, name) for name in ("aperture", "relay_blur_px2", "hr_focus", "hr_blur", "focus")
+        }
         sizes = {name: move.rms_px if move else None for name, move in moves.items()}
         return sizes | {name: reading.value if reading else None for name, reading in readings.items()}
 

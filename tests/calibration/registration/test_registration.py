@@ -55,7 +55,8 @@ def test_a_scene_at_any_distance_shows_how_the_rig_moved(calibrated, seed, lf_px
         ({"pupil_fill": 0.98 * 2**0.5}, "aperture"),
         ({"relay_blur_px": 1.4}, "relay"),
         ({"hr_blur_px": 2.0}, "hr_focus"),
-        ({"hr_defocus_mm": -40}, "hr_focus"),
+        ({"hr_defocus_mm": -20}, "hr_focus"),
+        ({"hr_defocus_mm": 60}, "hr_focus"),
     ],
 )
 def test_what_cannot_be_corrected_is_named(calibrated, changes, part):
