@@ -19,6 +19,7 @@ COMMANDS = {
     "meter": "cameras",
     "capture": "shots",
     "import": "shots",
+    "edit": "shots",
     "reject": "shots",
     "targets": "calibration",
     "calibrate": "calibration",

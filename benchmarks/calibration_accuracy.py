@@ -64,7 +64,10 @@ def measure_calibration(rig, calibration):
     model, camera = calibration.intrinsics, calibration.lf
     cut = frame_of(replace(rig, cats_eye=0.3), "lf", staged("white", 0))
     figures["centres, px"].append(centre_error_px(rig, camera.lattice))
-    figures["centres under cat's eye 0.3, px"].append(centre_error_px(rig, find_lattice(cut)))
+    try:
+        figures["centres under cat's eye 0.3, px"].append(centre_error_px(rig, find_lattice(cut)))
+    except RigError:
+        counts["whites refused under cat's eye 0.3"] += 1
     figures["pupil radius, px"].append(abs(camera.micro_image.pupil_radius_px - rig.pupil_radius_steps))
     figures["relay blur, px"].append(abs(camera.micro_image.blur_px - rig.relay_blur_px))
     figures["held-out corners, view px"].append(model.held_out_px)

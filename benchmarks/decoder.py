@@ -24,7 +24,7 @@ from simulated import alignment_error_px, centre_error_px, field_points, psnr, s
 rig = random_rig(41)
 shots = {kind: source(rig, kind, 41) for kind in ("white", "dark", "chart", "board", "scene")}
 calibration = calibrate_rig(
-    Inputs(*([shots[kind]] for kind in ("white", "dark", "chart", "board", "scene")))
+    Inputs([shots["white"]], [shots["dark"]], shots["chart"], [shots["board"]], [shots["scene"]])
 ).calibration
 camera, frame = calibration.lf, shots["scene"].read("lf")
 print(

@@ -1,6 +1,7 @@
 """Calibrate the whole rig from its shots: every step that they allow, in order."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
@@ -32,6 +33,13 @@ DOWNWARD = {"top": (0, 1), "right": (-1, 0), "bottom": (0, -1), "left": (1, 0)}
 DIMMEST_HR = 0.1
 
 
+class ChartError(RigError):
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"chart shot {name}: {reason}")
+        self.name = name
+        self.reason = reason
+
+
 @dataclass(frozen=True)
 class Source:
     """A shot whose frames are read only when needed: a full-size pair takes 260 MB."""
@@ -45,15 +53,16 @@ class Source:
 class Inputs:
     whites: Sequence[Source]
     darks: Sequence[Source] = ()
-    charts: Sequence[Source] = ()
-    """Newest first; the first that works is used."""
+    chart: Source | None = None
     boards: Sequence[Source] = ()
     scenes: Sequence[Source] = ()
+    chart_is_current: bool = True
+    """Whether the hr arm is as it was for the chart, which then helps to measure its aperture."""
     earlier: Calibration | None = None
     """Lends its colour and handedness if there is no chart: a bump changes neither."""
     lf_up: Edge = "top"
     board: Board = field(default_factory=Board)
-    chart: ChartSettings = field(default_factory=ChartSettings)
+    chart_settings: ChartSettings = field(default_factory=ChartSettings)
 
 
 @dataclass(frozen=True)
@@ -110,20 +119,16 @@ def _sensor_from_upright(up: Edge) -> Array:
 def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
     calibration, earlier = outcome.calibration, inputs.earlier
     chart = None
-    rejected = {}
-    for source in inputs.charts:
+    if source := inputs.chart:
         try:
-            chart = fit_chart(source.name, source.read, calibration.lf, calibration.hr, inputs.chart)
-            break
+            chart = fit_chart(source.name, source.read, calibration.lf, calibration.hr, inputs.chart_settings)
         except RigError as error:
-            rejected[source.name] = str(error)
+            raise ChartError(source.name, str(error)) from error
     check: ColourCheck | None
     if chart is not None:
         mirrored = chart.lf_mirrored
         check = chart.check
         colours = (chart.lf.matrix, chart.hr.matrix)
-    elif rejected:
-        raise RigError("chart shot {}: {}".format(*next(iter(rejected.items()))))
     elif earlier is not None and earlier.lf_mirrored is not None:
         mirrored = earlier.lf_mirrored
         check = earlier.colour
@@ -139,7 +144,7 @@ def _with_colour(outcome: Outcome, inputs: Inputs) -> Outcome:
         chart = replace(chart, hr_from_view=chart.hr_from_view @ outcome.grid.view_from(grid))
     lf, hr = replace(calibration.lf, grid=grid, colour=colours[0]), replace(calibration.hr, colour=colours[1])
     calibration = replace(calibration, lf=lf, hr=hr, lf_mirrored=mirrored, colour=check)
-    return Outcome(calibration, grid, chart, rejected=rejected)
+    return Outcome(calibration, grid, chart)
 
 
 def _green_images(source: Source, calibration: Calibration) -> tuple[GreenImages, Drift]:
@@ -171,9 +176,11 @@ def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outc
     if not shots_in_green and outcome.chart is not None:
         shots_in_green = seen  # a board that is not recognised still has corners to track
 
+    charts = []
+    if inputs.chart and inputs.chart_is_current:
+        with suppress(RigError):  # it was shot at another aperture
+            charts.append(_green_images(inputs.chart, green)[0])
     try:
-        used_chart = [source for source in inputs.charts if outcome.chart and source.name == outcome.chart.name]
-        charts = [_green_images(source, green)[0] for source in used_chart]
         guess = _first_guess(outcome, shots_in_green, boards, inputs.earlier)
         fit = align(shots_in_green, boards, guess, charts)
     except RigError as error:

@@ -8,6 +8,10 @@ class RigError(Exception):
     """A fault of the input or the hardware. Its message gives the subject, the cause and the remedy."""
 
 
+class DamagedFile(RigError):
+    """A file of lfrig's own that does not hold what it should."""
+
+
 @contextmanager
 def about(subject: object) -> Iterator[None]:
     """Put the name of a file, shot or camera before any RigError raised inside."""

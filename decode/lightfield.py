@@ -17,7 +17,6 @@ INVALID = 1  # too little light reaches this sample to decode it; its value is 0
 CLIPPED = 2  # the sensor was saturated in at least one colour
 OUT_OF_GAMUT = 4  # a channel came out negative in sRGB, and was set to 0
 
-MAX_SCALE = 8  # diffraction leaves no detail beyond it
 DENOISING_STRIDE = 3  # from this stride on, the views that are kept share no neighbours
 
 

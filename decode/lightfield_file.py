@@ -16,8 +16,7 @@ from lfrig.decode.optics.microlens import view_table
 from lfrig.decode.provenance import Provenance
 from lfrig.decode.sensor.images import THUMBNAIL_PX, encode_jpeg
 from lfrig.decode.support.arrays import Array, linear_to_display
-from lfrig.decode.support.files import atomic
-from lfrig.decode.support.hdf5 import open_h5
+from lfrig.decode.support.hdf5 import create_h5, open_h5
 
 FORMAT = 1
 WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
@@ -30,7 +29,8 @@ def open_light_field(path: Path) -> AbstractContextManager[h5py.File]:
     return open_h5(path, FORMAT)
 
 
-def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
+def write_h5(path: Path, content: LightField | ViewStream | Pair, written_by: str | None = None) -> None:
+    """`written_by` is the command that may replace the file."""
     stream, hr = (content.lf.stream(), content.hr) if isinstance(content, Pair) else (content.stream(), {})
     lf = stream.about
     # Halve the white level until the brightest highlight fits: nothing that the sensor kept is cut.
@@ -39,9 +39,11 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair) -> None:
     while peak * white_level > np.iinfo(np.uint16).max and white_level > 1:
         white_level //= 2
 
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with create_h5(path) as file:
         geometry = json.dumps(lf.provenance.describe())
         file.attrs.update(format_version=FORMAT, white_level=white_level, view_step=lf.view_step, geometry=geometry)
+        if written_by:
+            file.attrs["written_by"] = written_by
         # Pixels are contiguous and uncompressed, so that a view or a patch costs only its own bytes.
         stored = file.create_dataset("lf", stream.shape, np.uint16)
         for place, view in zip(np.ndindex(stream.shape[:2]), stream.views, strict=True):

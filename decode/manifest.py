@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from lfrig.decode.errors import RigError
+from lfrig.decode.limits import MAX_SCALE
 from lfrig.decode.support.records import Record
 
 MANIFEST = "manifest.json"
@@ -47,6 +49,28 @@ class PairEntry(BaseModel):
     quality: dict[str, float]
     """Shares of the picture that are clipped, out of gamut and defocused."""
     warnings: list[str]
+    note: str = ""
+    out_of_date: str | None = None
+    """Why it could not be built again. It is the last good pair."""
+    next_sha256: str | None = None
+    """Of the file that a build is about to put in its place."""
+
+    def is_in(self, folder: Path) -> bool:
+        path = folder / self.path
+        return path.is_file() and path.stat().st_size == self.size_bytes
+
+
+class BuildSettings(BaseModel):
+    views: int | None = None
+    """None is the paper's 19, or as many as fit the pitch."""
+    scales: list[int] = [2, 4]
+    include_moved: bool = False
+
+    @classmethod
+    def checked(cls, given: dict[str, Any]) -> Self:
+        if not given["scales"] or min(given["scales"]) < 1 or max(given["scales"]) > MAX_SCALE:
+            raise RigError(f"scales must lie between 1 and {MAX_SCALE}: diffraction leaves no detail beyond that.")
+        return cls(**given)
 
 
 class Exclusion(BaseModel):
@@ -56,6 +80,9 @@ class Exclusion(BaseModel):
 
 class Manifest(Record):
     conventions: dict[str, str] = CONVENTIONS
+    settings: BuildSettings | None = None
+    sources: str = ""
+    """A digest of the shots and calibrations that it was built from. Empty while a build is under way."""
     calibrations: dict[str, dict[str, Any]]
     pairs: list[PairEntry]
     excluded: list[Exclusion]
@@ -63,6 +90,18 @@ class Manifest(Record):
     """The checksums of the card and the contact sheet."""
     checksum: str = ""
     """Of the manifest itself, as written with this field empty."""
+
+    @classmethod
+    def read_if_whole(cls, folder: Path) -> Self | None:
+        """None if the folder has none, or it has changed since it was written."""
+        manifest = cls.read_or_none(folder / MANIFEST)
+        return manifest if manifest and manifest.is_intact(folder / MANIFEST) else None
+
+    @property
+    def build_settings(self) -> BuildSettings:
+        """One that does not record them shows them in its pairs."""
+        shown = BuildSettings(views=self.pairs[0].lf_shape[0], scales=self.pairs[0].scales) if self.pairs else None
+        return self.settings or shown or BuildSettings()
 
     def sealed(self) -> Self:
         text = self.model_copy(update={"checksum": ""}).text()

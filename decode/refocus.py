@@ -1,6 +1,7 @@
 """Refocus a light field by shifting and adding its views."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from lfrig.decode.depth import estimate_depth
 from lfrig.decode.depth.maps import disparity_at
 from lfrig.decode.errors import about
-from lfrig.decode.layouts import read_light_field
+from lfrig.decode.layouts import files_of, read_light_field
 from lfrig.decode.lightfield import INVALID, LightField
+from lfrig.decode.outputs import Output
 from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.decode.support.files import write_bytes
@@ -54,14 +56,19 @@ def refocus_file(
     stack: int | None = None,
     aperture: float = 1.0,
     progress: Progress = quiet,
+    force: bool = False,
 ) -> dict[Path, float]:
     """Write one picture, or a folder with a `stack` of them. Returns each file's disparity."""
-    lf, bits = read_light_field(source)
-    with about(source):
-        if stack:
-            planes = {out / f"focus_{n:03}.png": d for n, d in enumerate(stack_disparities(lf, stack, progress))}
-        else:
-            planes = {out: disparity_at(lf, depth_mm) if depth_mm else disparity or 0.0}
-        for path, plane in track(list(planes.items()), "Refocusing", progress):
-            write_bytes(path, encode_png(linear_to_display(refocus(lf, plane, aperture), bits)))
-    return planes
+    output = Output(out, "refocus", files_of(source), force)
+    if not stack:
+        output.require_picture()
+    with output.folder(lambda path: path.match("focus_*.png")) if stack else nullcontext(out.parent) as folder:
+        lf, bits = read_light_field(source)
+        with about(source):
+            if stack:
+                planes = {f"focus_{n:03}.png": d for n, d in enumerate(stack_disparities(lf, stack, progress))}
+            else:
+                planes = {out.name: disparity_at(lf, depth_mm) if depth_mm else disparity or 0.0}
+        for name, plane in track(list(planes.items()), "Refocusing", progress):
+            write_bytes(folder / name, encode_png(linear_to_display(refocus(lf, plane, aperture), bits)))
+    return {out / name if stack else out: plane for name, plane in planes.items()}

@@ -14,12 +14,21 @@ def verify_dataset(folder: Path | str, progress: Progress = quiet) -> tuple[int,
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
         raise RigError(f"{folder}: is not a dataset (no {MANIFEST}). Run `rig build-dataset`, or name its folder.")
-    manifest = Manifest.read(folder / MANIFEST)
+    manifest = Manifest.read_or_none(folder / MANIFEST)
+    if manifest is None:
+        return 0, {MANIFEST: "is damaged"}
     problems = {} if manifest.is_intact(folder / MANIFEST) else {MANIFEST: "has changed"}
-    expected = manifest.files | {entry.path: entry.sha256 for entry in manifest.pairs}
+    expected: dict[str, set[str | None]] = {name: {digest} for name, digest in manifest.files.items()}
+    expected |= {entry.path: {entry.sha256, entry.next_sha256} for entry in manifest.pairs}
+    return len(manifest.pairs), problems | verify_files(folder, expected, "Verifying", progress)
+
+
+def verify_files(folder: Path, expected: dict[str, set[str | None]], label: str, progress: Progress) -> dict[str, str]:
+    """What is wrong with each of the folder's files that does not have one of its expected checksums."""
+    problems = {}
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda name: sha256(folder / name) if (folder / name).is_file() else None, expected)
-        for name, digest in zip(track(list(expected), "Verifying", progress), found, strict=True):
-            if digest != expected[name]:
+        for name, digest in zip(track(list(expected), label, progress), found, strict=True):
+            if digest is None or digest not in expected[name]:
                 problems[name] = "has changed" if digest else "is missing"
-    return len(manifest.pairs), problems
+    return problems

@@ -1,9 +1,11 @@
 """`rig export`: light fields in other tools' layouts. All hold sRGB-encoded values, cut off at white."""
 
+import hashlib
+import os
 from pathlib import Path
 
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.layouts import read_light_field, require_apart, scenes_under
+from lfrig.decode.layouts import files_of, read_light_field, scenes_under
 from lfrig.decode.layouts.basiclfsr import write_basiclfsr
 from lfrig.decode.layouts.eslf import write_eslf
 from lfrig.decode.layouts.gif import write_gif
@@ -13,6 +15,7 @@ from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import LightField, widest_stride
 from lfrig.decode.lightfield_file import read_h5_hr
 from lfrig.decode.manifest import MANIFEST, Manifest
+from lfrig.decode.outputs import Output
 from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.decode.support.files import write_bytes
@@ -32,6 +35,7 @@ def export(
     stride: int | None = None,
     scale: int = 2,
     progress: Progress = quiet,
+    force: bool = False,
 ) -> list[Path]:
     """Each light field of a dataset or a folder, or just one, into the folder `out`."""
     source, out = Path(source), Path(out)
@@ -42,18 +46,23 @@ def export(
     names = [path.name if path.is_dir() else path.stem for path in paths]
     if len(set(names)) < len(names):
         raise RigError(f"{source}: holds light fields of the same name. Export their folders one by one.")
-    written = [out / f"{name}{SUFFIXES[layout]}" for name in names]
-    for path, target in zip(track(paths, "Exporting", progress), written, strict=True):
-        require_apart(target, path)
-        lf, bits = read_light_field(path)
-        hr = {s: image for s in HR_SCALES if path.suffix == ".h5" and (image := read_h5_hr(path, s)) is not None}
-        with about(path):
-            _write(layout, target, _chosen_views(lf, layout, views, stride), hr, bits, scale)
-    return written
+    targets = [f"{name}{SUFFIXES[layout]}" for name in names]
+    # A folder may gather the exports of several sources, so only what this one left there before is replaced.
+    part = f"{layout} {hashlib.sha256(os.fsencode(source.resolve())).hexdigest()[:16]}"
+    inputs = [file for path in paths for file in files_of(path)]
+    with Output(out, "export", inputs, force).folder(lambda path: path.name in targets, part) as folder:
+        for path, target in zip(track(paths, "Exporting", progress), targets, strict=True):
+            lf, bits = read_light_field(path)
+            hr = {s: image for s in HR_SCALES if path.suffix == ".h5" and (image := read_h5_hr(path, s)) is not None}
+            with about(path):
+                _write(layout, folder / target, _chosen_views(lf, layout, views, stride), hr, bits, scale)
+    return [out / target for target in targets]
 
 
 def _chosen_views(lf: LightField, layout: str, views: int | None, stride: int | None) -> LightField:
-    if count := views or min(USUAL_VIEWS.get(layout, 0), *lf.valid_views.shape):
+    side = min(lf.valid_views.shape)
+    all_at_stride = (side - 1) // 2 // stride * 2 + 1 if stride and stride > 1 else 0
+    if count := views or min(USUAL_VIEWS.get(layout, all_at_stride), side):
         lf = lf.select(count, stride or (widest_stride(lf.valid_views, count) if lf.is_dense else 1))
     if layout in USUAL_VIEWS and not lf.valid_views.all():
         raise RigError("some of these views lie outside the pupil. Ask for fewer, or a smaller stride.")

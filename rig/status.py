@@ -1,15 +1,21 @@
-"""What a workspace holds, and what to do next."""
+"""What a workspace holds, and what to do next. It measures nothing, and loads no heavy library."""
 
 from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 
-from lfrig.decode.manifest import MANIFEST, Manifest
+from lfrig.calibration.registration.drift import Drift
+from lfrig.decode.manifest import Manifest
 from lfrig.rig.workspace import Workspace
-from lfrig.rig.workspace.records import CalibrationRecord, Review, Shot
-from lfrig.rig.workspace.setups import calibration_for
+from lfrig.rig.workspace.freshness import calibration_is_due, dataset_is_due
+from lfrig.rig.workspace.records import CalibrationRecord, Shot
+from lfrig.rig.workspace.timeline import Applied, Timeline
 
 WANTED_BOARDS = 3
+CALIBRATE = "`rig calibrate`"
+TAKE_WHITE = "`rig capture --as white`, with an evenly lit white target filling the field"
+TAKE_CHART = "`rig capture --as chart`, with the SpyderCheckr 24 held back until it all shows"
+TAKE_BOARDS = f"`rig capture --as board`: {WANTED_BOARDS} poses at least, 10 for good depth; see `rig targets`"
 
 
 @dataclass(frozen=True)
@@ -27,100 +33,106 @@ class Status:
     counts: dict[str, int]
     target_pairs: int
     shots: list[ShotStatus]
+    ignored: dict[str, str]
+    """Folders under shots/ that are not used, and why."""
     calibration: str | None
     missing: list[str]
     bumps: list[str]
     dataset_pairs: int
+    dataset_out_of_date: bool
     next: str
 
 
-def problem_of(shot: Shot) -> str | None:
-    if shot.rejected:
-        return "rejected by the operator"
-    if not shot.complete:
-        return f"incomplete: {shot.fault or 'the capture was cut off'}"
-    return shot.fault
-
-
-def bumps(reviewed: list[tuple[Shot, Review]]) -> list[str]:
+def bumps(drifts: dict[str, Drift]) -> list[str]:
     """One sentence for each run of scenes in which the same parts changed beyond correction."""
     sentences = []
-    for parts, members in groupby(reviewed, lambda item: sorted(item[1].moved)):
+    for parts, members in groupby(drifts, lambda name: sorted(drifts[name].moved)):
         run = list(members)
         if parts:
-            span = f"from {run[0][0].name} to {run[-1][0].name}" if len(run) > 1 else f"in {run[0][0].name}"
-            sentences.append(f"{span}: {'; '.join(run[0][1].moved.values())}")
+            span = f"from {run[0]} to {run[-1]}" if len(run) > 1 else f"in {run[0]}"
+            sentences.append(f"{span}: {'; '.join(drifts[run[0]].moved.values())}")
     return sentences
 
 
-def checked_scenes(
-    workspace: Workspace, shots: list[Shot], records: list[CalibrationRecord]
-) -> list[tuple[Shot, Review]]:
-    """The usable scenes that have been checked against the calibration that now applies to them."""
-    scenes = [(shot, calibration_for(shot, records)) for shot in shots if shot.kind == "scene" and shot.usable]
-    return [
-        (shot, review)
-        for shot, record in scenes
-        if record and (review := workspace.review_of(shot)) and review.calibration == record.id
-    ]
+def stored_drifts(timeline: Timeline) -> dict[str, Drift]:
+    """Of the usable scenes that have been measured against the calibration that applies to them."""
+    return {scene.name: drift for scene in timeline.of_kind("scene") if (drift := timeline.as_stored(scene).drift)}
 
 
-def needs_closing_shots(shots: list[Shot]) -> bool:
+def needs_closing_shots(timeline: Timeline) -> bool:
     """Whether scenes have been shot since the last white or the last board."""
-    kinds = [shot.kind for shot in shots if shot.usable]
+    kinds = [shot.kind for shot in timeline.usable]
     since = kinds[len(kinds) - kinds[::-1].index("scene") :] if "scene" in kinds else ["white", "board"]
     return not {"white", "board"} <= set(since)
 
 
-def status(workspace: Workspace) -> Status:
-    shots = workspace.shots()
-    records = workspace.calibrations()
-    applied = {shot.name: calibration_for(shot, records) for shot in shots}
-    scenes = [shot for shot in shots if shot.kind == "scene" and shot.usable]
-    reviewed = checked_scenes(workspace, shots, records)
-    manifest_path = workspace.root / "dataset" / MANIFEST
-    manifest = Manifest.read(manifest_path) if manifest_path.is_file() else None
-    built = {(entry.name, entry.calibration) for entry in manifest.pairs} if manifest else set()
-    excluded = {entry.name for entry in manifest.excluded} if manifest else set()
+def since_last_change(timeline: Timeline) -> list[Shot]:
+    """The usable shots, from the last run of calibration shots that did not fit the calibration of their day."""
+    start = 0
+    in_run = False
+    for place, shot in enumerate(timeline.usable):
+        if shot.kind != "dark":
+            review = timeline.workspace.review_of(shot) if shot.kind != "scene" else None
+            changed = bool(review and review.moved)
+            start = place if changed and not in_run else start
+            in_run = changed or (in_run and shot.kind != "scene")
+    return timeline.usable[start:]
 
-    present = [shot for shot in shots if shot.setup == shots[-1].setup and shot.usable]
-    record = next((r for r in reversed(records) if shots and r.setup == shots[-1].setup), None)
-    step = _next_calibration_step(workspace, present, record, any(not r.missing for r in records))
-    if step is None and reviewed and reviewed[-1][1].moved and reviewed[-1][0].setup == shots[-1].setup:
-        step = "the rig has moved: take new white and board shots, run `rig calibrate`, then `rig bind`"
-    if step is None and any(
-        s.name not in excluded and (r := applied[s.name]) and (s.name, r.id) not in built for s in scenes
-    ):
+
+def status(workspace: Workspace) -> Status:
+    timeline = Timeline(workspace)
+    applied = {shot.name: timeline.as_stored(shot) for shot in timeline.shots}
+    scenes = {scene.name: applied[scene.name] for scene in timeline.of_kind("scene")}
+    latest = timeline.latest
+    manifest = Manifest.read_if_whole(workspace.dataset_folder)
+    out_of_date = dataset_is_due(timeline, manifest)
+
+    step = _calibration_step(timeline, latest, scenes)
+    if step is None and out_of_date:
         step = "`rig build-dataset`, or `rig preview` to look at the latest scene"
-    if step is None and len(scenes) < workspace.config.rig.target_pairs:
-        step = f"`rig capture` for scene {len(scenes) + 1} of {workspace.config.rig.target_pairs}"
+    target = workspace.config.rig.target_pairs
+    if step is None and len(scenes) < target:
+        step = f"`rig capture` for scene {len(scenes) + 1} of {target}"
     return Status(
-        str(workspace.root),
-        workspace.config.rig.cameras,
-        dict(Counter(shot.kind for shot in shots if shot.usable)),
-        workspace.config.rig.target_pairs,
-        [ShotStatus(s.name, s.kind, r.id if (r := applied[s.name]) else None, problem_of(s)) for s in shots],
-        record.id if record else None,
-        record.missing if record else ["lattice", "colour", "alignment"],
-        bumps(reviewed),
-        len(built),
-        step or "`rig verify`; the dataset is complete",
+        workspace=str(workspace.root),
+        cameras=workspace.config.rig.cameras,
+        counts=dict(Counter(shot.kind for shot in timeline.usable)),
+        target_pairs=target,
+        shots=[
+            ShotStatus(shot.name, shot.kind, record.id if (record := applied[shot.name].record) else None, shot.problem)
+            for shot in timeline.shots
+        ],
+        ignored=workspace.ignored_folders(),
+        calibration=latest.id if latest else None,
+        missing=latest.missing if latest else ["lattice", "colour", "alignment"],
+        bumps=bumps({name: found.drift for name, found in scenes.items() if found.drift}),
+        dataset_pairs=len(manifest.pairs) if manifest else 0,
+        dataset_out_of_date=out_of_date,
+        next=step or "`rig verify`; the dataset is complete",
     )
 
 
-def _next_calibration_step(
-    workspace: Workspace, shots: list[Shot], record: CalibrationRecord | None, has_colour: bool
-) -> str | None:
-    config = workspace.config
-    counts = Counter(shot.kind for shot in shots)
-    if record and not record.missing:
-        return None
-    if not shots and config.rig.cameras == "gphoto2" and not (config.lf.serial and config.hr.serial):
-        return "`rig cameras` to assign the bodies, or `rig import --as white` if you have files"
-    if not counts["white"]:
-        return "`rig capture --as white`, with an evenly lit white target filling the field"
-    if not counts["chart"] and not has_colour and (not record or "colour" in record.missing):
-        return "`rig capture --as chart`, with the SpyderCheckr 24 held back until it all shows"
-    if counts["board"] < WANTED_BOARDS and not counts["scene"]:
-        return f"`rig capture --as board`: {WANTED_BOARDS} poses at least, 10 for good depth; see `rig targets`"
-    return "`rig calibrate`"
+def _calibration_step(timeline: Timeline, latest: CalibrationRecord | None, scenes: dict[str, Applied]) -> str | None:
+    config, in_use = timeline.workspace.config, timeline.in_use
+    if not timeline.shots and config.rig.cameras == "gphoto2" and not (config.lf.serial and config.hr.serial):
+        return "`rig cameras` to assign the bodies, or `rig import` if you have files"
+    if not timeline.of_kind("white"):
+        return TAKE_WHITE
+
+    due = calibration_is_due(timeline)
+    if latest is None or latest.missing:
+        needs_colour = latest is None or "colour" in latest.missing
+        if needs_colour and timeline.chart_for(timeline.usable[-1]) is None:
+            return TAKE_CHART
+        present = Counter(shot.kind for shot in since_last_change(timeline))
+        if due and (present["board"] >= WANTED_BOARDS or present["scene"]):
+            return CALIBRATE
+        if not due and in_use and in_use.failure:
+            return f"calibrating failed: {in_use.failure}"
+        return TAKE_CHART if needs_colour and latest and not due else TAKE_BOARDS
+    if due or any(found.record is None for found in scenes.values()):
+        return CALIBRATE
+    last = timeline.usable[-1]
+    if last.kind != "dark" and (drift := timeline.as_stored(last).drift) and drift.moved:
+        return "the rig has changed: take new white and board shots, then run `rig calibrate`"
+    return None

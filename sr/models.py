@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.lightfield import MAX_SCALE
+from lfrig.decode.limits import MAX_SCALE
 from lfrig.decode.support.files import atomic, require_format
 from lfrig.sr.networks.base import Bicubic, Network
 from lfrig.sr.networks.hlfssr import HLFSSR

@@ -49,8 +49,8 @@ def fit_chart(
         plain = replace(lf, colour=np.eye(len(set(lf.response.pattern))))
         frame = read("lf")
         drift = micro_image_drift(frame, lf)
-        if drift.moved:
-            raise RigError("; ".join(drift.moved.values()))
+        if drift.lost:
+            raise RigError(drift.lost)
         view = inner_view(decode_views(frame, plain, min(7, lf.lattice.max_views), move=drift.lattice))
         view_from_sensor = np.linalg.inv(lf.sensor_from_view)
         in_view = _located(view, settings.corners.get("lf"), lambda points: apply_affine(view_from_sensor, points))

@@ -18,16 +18,17 @@ from lfrig.calibration.geometry.joint_fit import (
     fit_together,
 )
 from lfrig.calibration.green_images import GreenImages
-from lfrig.calibration.registration.arms import match_arms
+from lfrig.calibration.registration.arms import match_arms, rough_move
 from lfrig.calibration.registration.tracking import LEAST_POINTS, track_coarse, track_fine
 from lfrig.decode.errors import RigError
 from lfrig.decode.optics.calibration import Alignment
-from lfrig.decode.optics.geometry import apply_affine
+from lfrig.decode.optics.geometry import apply_affine, moved_from_still
 from lfrig.decode.optics.hr_camera import HrFootprint
 from lfrig.decode.optics.move import Move
 from lfrig.decode.support.arrays import Array
 
 ROUNDS = 3
+LEAST_BOARDS = 3  # to measure the hr arm's optics with no scene
 MISFIT = "its arms do not match as the other shots' do; something moved, or it has too little detail"
 
 
@@ -52,7 +53,7 @@ def align(
     guess: Array,
     defocused: Sequence[GreenImages] = (),
 ) -> AlignmentFit:
-    """Refine `guess`, a (3, 3) hr sensor from view that is right to a few view pixels.
+    """Refine `guess`, a (3, 3) hr sensor from view that is right but for a shift.
 
     A images that has a board of its name gives the board's corners; any other gives feature points.
     The `defocused` ones only help to measure the hr arm's aperture.
@@ -79,7 +80,10 @@ def align(
             # Shots that the affine guess fitted too poorly get a second chance.
             moves |= _own_moves([s for s in shots_in_green if s.name not in moves], alignment, footprint)
             sharpness_moves = moves | _own_moves(defocused, alignment, footprint)
-            used = [s for s in [*shots_in_green, *defocused] if s.name in sharpness_moves]
+            # A scene may have been shot after the hr arm's focus slipped, which it could then no longer show.
+            targets = [s for s in shots_in_green if s.name in board_of and s.name in moves]
+            lenders = targets if len(targets) >= LEAST_BOARDS else shots_in_green
+            used = [s for s in [*lenders, *defocused] if s.name in sharpness_moves]
             seen = {s.name: s.seen_by_hr(footprint.after(sharpness_moves[s.name])) for s in used}
             alignment = with_hr_optics(alignment, used, seen, camera.pupil_steps)
         else:
@@ -101,7 +105,11 @@ def align(
 
 def _coarse(shots_in_green: Sequence[GreenImages], affine: Array) -> Array:
     footprint = HrFootprint.of(partial(apply_affine, affine), shots_in_green[0].camera.grid)
-    tracked = [track_coarse(images.view, images.seen_by_hr(footprint)) for images in shots_in_green]
+    tracked = []
+    for images in shots_in_green:
+        move = rough_move(images.view, images.seen_by_hr(footprint))
+        found, rest = track_coarse(images.view, images.seen_by_hr(footprint.after(move)))
+        tracked.append((found, apply_affine(moved_from_still(move), found + rest) - found))
     points, shifts = (np.vstack(part) for part in zip(*tracked, strict=True))
     if len(points) < LEAST_POINTS:
         raise RigError(NO_MATCH)

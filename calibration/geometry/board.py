@@ -16,6 +16,7 @@ from lfrig.decode.support.kernels import in_bands, kernel
 DETECTION_PX = 800
 LEAST_FOUND = 0.7  # of the corners
 BASELINE_PUPILS = 0.15  # between the views in which corners are found
+SIGMAS_PER_SQUARE = 4.5
 WIDEST_SIGMA_PX = 3.0  # wider windows feel the light's unevenness and the perspective
 
 
@@ -48,29 +49,34 @@ class BoardView:
     """(N, 2) hr sensor pixels; NaN where that arm does not see a corner."""
 
 
-def find_board(name: str, image: Array, board: Board) -> BoardView:
-    """The board in one picture (H, W)."""
-    zoom = DETECTION_PX / max(image.shape)
-    picture = cv2.resize(
-        to_bytes(image), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
-    )
+def rough_corners(image: Array, board: Board, thorough: bool = True) -> Array | None:
+    """(rows, columns, 2): the inner corners in one picture (H, W), to within a pixel or so."""
+    zoom = DETECTION_PX / max(image.shape) if thorough else 1
+    method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
+    picture = cv2.resize(to_bytes(image), None, fx=zoom, fy=zoom, interpolation=method)
     # The larger grid goes first: the smaller would also be found inside it.
     for size in [(board.columns, board.rows), (board.columns - 1, board.rows - 1)]:
-        found, rough = cv2.findChessboardCornersSB(picture, size, cv2.CALIB_CB_EXHAUSTIVE)
-        if not found:
-            found, rough = cv2.findChessboardCorners(
-                picture, size, flags=cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_FAST_CHECK
-            )
-        if not found:
-            continue
-        grid = (rough.reshape(size[1], size[0], 2).astype(float) + 0.5) / zoom - 0.5
+        found, corners = cv2.findChessboardCornersSB(picture, size, cv2.CALIB_CB_EXHAUSTIVE * thorough)
+        if thorough and not found:
+            flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_FAST_CHECK
+            found, corners = cv2.findChessboardCorners(picture, size, flags=flags)
+        if found:
+            return np.asarray((corners.reshape(size[1], size[0], 2).astype(float) + 0.5) / zoom - 0.5)
+    return None
+
+
+def find_board(name: str, image: Array, board: Board) -> BoardView:
+    """The board in one picture (H, W)."""
+    grid = rough_corners(image, board)
+    if grid is not None:
         square_px = min(np.linalg.norm(np.diff(grid, axis=axis), axis=-1).min() for axis in (0, 1))
-        sigma_px = float(np.clip(square_px / 4.5, 1.0, WIDEST_SIGMA_PX))
-        corners = saddles(np.where(np.isnan(image), np.nanmax(image), image)[None], grid.reshape(1, -1, 2), sigma_px)[0]
-        points_mm = np.stack(np.meshgrid(*map(np.arange, size)), -1).reshape(-1, 2) * board.square_mm
+        sigma_px = float(np.clip(square_px / SIGMAS_PER_SQUARE, 1.0, WIDEST_SIGMA_PX))
+        unclipped = np.where(np.isnan(image), np.nanmax(image), image)
+        corners = saddles(unclipped[None], grid.reshape(1, -1, 2), sigma_px)[0]
+        points_mm = np.indices(grid.shape[1::-1]).T.reshape(-1, 2) * float(board.square_mm)
         usable = np.isfinite(corners).all(1)
         if usable.mean() > LEAST_FOUND:
-            return BoardView(name, points_mm[usable].astype(float), corners[usable], sigma_px)
+            return BoardView(name, points_mm[usable], corners[usable], sigma_px)
     raise RigError(
         f"shows no {board.columns}x{board.rows} checkerboard. Keep the whole board and its white margin in "
         "the picture, tilt it less than 45 degrees, and check [board] in rig.toml."

@@ -37,7 +37,7 @@ class ArmsMatch:
 
 def match_arms(images: GreenImages, expected: Array, footprint: HrFootprint) -> ArmsMatch | None:
     """`expected` (H, W) is the views' picture through the hr arm's stop. None if too little of it is found."""
-    move = _rough_move(expected, images.seen_by_hr(footprint))
+    move = rough_move(expected, images.seen_by_hr(footprint))
     for _ in range(MOST_ROUNDS):
         tracks = track_fine(expected, images.seen_by_hr(footprint.after(move)))
         if len(tracks.points) < max(LEAST_POINTS, LEAST_MATCHED * tracks.tried):
@@ -50,7 +50,7 @@ def match_arms(images: GreenImages, expected: Array, footprint: HrFootprint) -> 
     return None
 
 
-def _rough_move(expected: Array, seen: Array) -> Move:
+def rough_move(expected: Array, seen: Array) -> Move:
     """The best whole-pixel shift anywhere in reach, then the turn and scale of the features about it."""
     size = (seen.shape[1], seen.shape[0])
     reach_x, reach_y = (int(SEARCH_SHARE * n) for n in size)

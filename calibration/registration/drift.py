@@ -51,6 +51,8 @@ class Drift:
     """The change in the variance of the hr picture's blur, as a share of it."""
     focus: Reading | None = None
     """The change in the focal plane's distance, as a share of it. Only a board shows it."""
+    focus_in_doubt: str | None = None
+    """For a scene: a board beside it which shows that the focus ring has turned."""
     overlap: float = 1.0
     """The share of the view that the hr arm still sees."""
     lost: str | None = None
@@ -66,6 +68,15 @@ class Drift:
             f"it cannot show {WHERE[part]}, so that is taken from {' and '.join(names)}"
             for part, names in self.borrowed.items()
         ]
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.moved.values(), *self.notes]
+
+    @property
+    def lenslets_changed(self) -> bool:
+        """Whether the white frame no longer holds."""
+        return bool({"lattice", "aperture", "relay"} & self.moved.keys())
 
     @property
     def corrected(self) -> dict[str, str]:
@@ -98,4 +109,9 @@ class Drift:
             parts["arms"] = f"the arms moved too far apart: the hr arm sees only {self.overlap:.0%} of the view"
         if self.focus and self.focus.exceeds(FOCUS_LIMIT):
             parts["focus"] = f"the focus ring turned: the focal plane's distance changed by {self.focus.value:+.1%}"
+        if self.focus_in_doubt:
+            parts["focus"] = (
+                f"the focus ring turned, as {self.focus_in_doubt} shows, and no board tells whether that was before "
+                "this scene or after; if you know, say so with `rig bind`"
+            )
         return parts

@@ -29,13 +29,13 @@ class CalibratedShot:
     """A shot's frames under one calibration. Measuring its drift and building its pair share the work kept here."""
 
     def __init__(self, lf: Frame, hr: Frame, calibration: Calibration) -> None:
-        self.lf, self._hr, self.calibration = lf, hr, calibration
+        self.lf, self.hr_frame, self.calibration = lf, hr, calibration
         self._views: DenseViews | None = None
 
     @cached_property
     def hr(self) -> Frame:
         with about("the hr frame"):
-            return self.calibration.hr.response.signal(self._hr)
+            return self.calibration.hr.response.signal(self.hr_frame)
 
     def views(self, lattice: Move | None) -> DenseViews:
         camera = self.calibration.lf

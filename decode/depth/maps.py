@@ -14,6 +14,7 @@ from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.decode.support.files import write_bytes
 
+FILES = ("disparity.pfm", "confidence.pfm", "disparity.png", "depth_mm.pfm", "points.ply")
 LEAST_CONFIDENCE = 0.3  # for a point of the cloud
 
 

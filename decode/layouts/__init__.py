@@ -1,14 +1,18 @@
 """Read a light field in any layout that lfrig knows, and save one in the layout that its name asks for."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.layouts.basiclfsr import is_basiclfsr, read_basiclfsr
 from lfrig.decode.layouts.eslf import read_eslf
 from lfrig.decode.layouts.mat import read_mat
-from lfrig.decode.layouts.views import read_views, view_files, write_views
+from lfrig.decode.layouts.views import is_view_file, read_views, view_files, write_views
 from lfrig.decode.lightfield import LightField, ViewStream
 from lfrig.decode.lightfield_file import read_h5, write_h5
+from lfrig.decode.outputs import Output
 from lfrig.decode.sensor.images import IMAGE_SUFFIXES
 
 
@@ -46,9 +50,20 @@ def write_light_field(path: Path | str, lf: LightField | ViewStream, bits: int =
         write_views(path, lf, bits)
 
 
-def require_apart(out: Path, *inputs: Path | None) -> None:
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise RigError(f"{out}: is also an input, and would be overwritten. Choose another name for -o.")
+@contextmanager
+def light_field_writer(output: Output) -> Iterator[Callable[[LightField | ViewStream, int], None]]:
+    """Yield what writes a command's light field, with its bits per channel. A refusal comes before any work."""
+    if output.path.suffix.lower() == ".h5":
+        output.require_light_field_file()
+        yield lambda lf, bits: write_h5(output.path, lf, output.command)
+    else:
+        with output.folder(is_view_file) as folder:
+            yield partial(write_views, folder)
+
+
+def files_of(source: Path) -> list[Path]:
+    """Those that hold the light field at `source`."""
+    return list(view_files(source).values()) if source.is_dir() else [source]
 
 
 def scenes_under(path: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import h5py
 import numpy as np
 from einops import rearrange
 from PIL import Image
@@ -12,7 +11,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import LightField
 from lfrig.decode.lightfield_file import open_light_field
 from lfrig.decode.support.arrays import Array, as_rgb_up_to_white, linear_to_ycbcr, ycbcr_to_linear
-from lfrig.decode.support.files import atomic
+from lfrig.decode.support.hdf5 import create_h5
 
 SIZE_MULTIPLE = 4  # its largest scale
 
@@ -39,7 +38,7 @@ def write_basiclfsr(path: Path, lf: LightField, scale: int) -> None:
     truth = np.moveaxis(linear_to_ycbcr(as_rgb_up_to_white(lf.views[:, :, :height, :width])), -1, 0)
     reduced = _resized(truth, width // scale, height // scale)
     mosaics = {"Hr_SAI_y": truth[0], "Lr_SAI_y": reduced[0], "Sr_SAI_cbcr": _resized(reduced[1:], width, height)}
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with create_h5(path) as file:
         file.attrs["views"] = len(lf.views)
         for name, views in mosaics.items():
             file[name] = rearrange(views, "... v u h w -> ... (u w) (v h)")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import LightField
 from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import as_rgb_up_to_white, linear_to_display
@@ -27,10 +26,6 @@ def hci_view_files(images: list[Path]) -> dict[tuple[int, int], Path]:
 
 
 def write_hci(folder: Path, lf: LightField) -> None:
-    if (folder / f"input_Cam{lf.valid_views.size:03}.png").exists():
-        raise RigError(
-            f"{folder}: holds more views of another export, which would mix with these. Choose another folder."
-        )
     for number, view in enumerate(lf.views.reshape(-1, *lf.centre.shape)):
         write_bytes(folder / f"input_Cam{number:03}.png", encode_png(linear_to_display(as_rgb_up_to_white(view))))
     write_text(folder / "parameters.cfg", _parameters(folder.name, lf))

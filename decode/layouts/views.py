@@ -18,6 +18,10 @@ WRITERS = 4
 GRID_NAME = re.compile(r"(?:view|lf|out)_(\d+)_(\d+)(?:_.*)?", re.IGNORECASE)  # ours, Inria's and Stanford's
 
 
+def is_view_file(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and bool(GRID_NAME.fullmatch(path.stem) or hci_view_files([path]))
+
+
 def view_files(folder: Path) -> dict[tuple[int, int], Path]:
     """The folder's views by (row, column), as numbered there."""
     found: dict[tuple[int, int], Path] = {}

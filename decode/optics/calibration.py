@@ -16,8 +16,7 @@ from lfrig.decode.optics.hr_camera import HrCamera, HrFootprint, HrSampling
 from lfrig.decode.optics.lenslet_camera import LensletCamera
 from lfrig.decode.optics.stop import Stop
 from lfrig.decode.support.arrays import Array
-from lfrig.decode.support.files import atomic
-from lfrig.decode.support.hdf5 import open_h5
+from lfrig.decode.support.hdf5 import create_h5, open_h5
 
 FORMAT = 2
 
@@ -131,7 +130,7 @@ class Calibration:
 
 
 def write_calibration(calibration: Calibration, path: Path) -> None:
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with create_h5(path) as file:
         file.attrs["format_version"] = FORMAT
         _write_group(file, TypeAdapter(Calibration).dump_python(calibration))
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from lfrig.decode.errors import RigError
+from lfrig.decode.errors import DamagedFile
 from lfrig.decode.support.files import require_format, write_text
 
 SAME_TIME_S = 1.2  # between two files' EXIF times; some cameras record whole seconds
@@ -27,6 +27,7 @@ class Record(BaseModel):
     FORMAT: ClassVar[int] = 1
 
     format_version: int = FORMAT
+    """As it was read. It is always written in the present one."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -37,10 +38,18 @@ class Record(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             cause = " ".join([*map(str, first["loc"]), first["msg"]])
-            raise RigError(f"{path}: is damaged ({cause}). Restore it from a backup.") from error
+            raise DamagedFile(f"{path}: is damaged ({cause}).") from error
+
+    @classmethod
+    def read_or_none(cls, path: Path) -> Self | None:
+        """For one that can be made again: None if it is missing or damaged."""
+        try:
+            return cls.read(path)
+        except (DamagedFile, FileNotFoundError):
+            return None
 
     def text(self) -> str:
-        return self.model_dump_json(indent=2) + "\n"
+        return self.model_copy(update={"format_version": self.FORMAT}).model_dump_json(indent=2) + "\n"
 
     def write(self, path: Path) -> None:
         write_text(path, self.text())

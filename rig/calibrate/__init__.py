@@ -1,142 +1,119 @@
-"""`rig calibrate`: choose the shots of each setup, calibrate, and store the result."""
+"""`rig calibrate`: give every setup a calibration for each lamp that its scenes were shot under."""
 
-from datetime import datetime
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from lfrig.calibration.colour.chart_shot import ChartSettings
-from lfrig.calibration.colour.reference import SPYDERCHECKR_LAB
-from lfrig.calibration.colour.reference_file import read_reference
-from lfrig.calibration.geometry.board import Board
-from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
+from lfrig.calibration.procedure import ChartError
 from lfrig.decode.errors import RigError
-from lfrig.decode.optics.calibration import FORMAT, write_calibration
-from lfrig.decode.sensor.frame import Frame
-from lfrig.decode.sensor.raw import read_frame
-from lfrig.decode.support.files import write_text
 from lfrig.decode.support.progress import Progress, quiet
-from lfrig.rig.calibrate.verdicts import summarise, verdicts_of
+from lfrig.rig.calibrate.judging import judge_pending
+from lfrig.rig.calibrate.making import calibration_from
+from lfrig.rig.calibrate.setups import Divider, Setup
 from lfrig.rig.workspace import Workspace
-from lfrig.rig.workspace.config import ARMS
-from lfrig.rig.workspace.loading import load_calibration
-from lfrig.rig.workspace.records import CalibrationRecord, Shot
-from lfrig.rig.workspace.setups import calibration_for
+from lfrig.rig.workspace.freshness import calibration_settings, calibration_shots
+from lfrig.rig.workspace.loading import calibration_is_whole
+from lfrig.rig.workspace.records import CalibrationRecord, InUse, Shot
+from lfrig.rig.workspace.timeline import Timeline
 
-MOST_AVERAGED, MOST_SCENES = 8, 3
-
-
-def board_of(workspace: Workspace) -> Board:
-    return Board(**workspace.config.board.model_dump())
+NO_WHITE = "there is no white shot. Take one: `rig capture --as white`, or `rig import --as white`."
 
 
-def chart_settings_of(workspace: Workspace) -> ChartSettings:
-    chart = workspace.config.chart
-    corners = {
-        arm: np.array(points) for arm, points in zip(ARMS, (chart.lf_corners, chart.hr_corners), strict=True) if points
-    }
-    reference = read_reference(workspace.root / chart.reference) if chart.reference else SPYDERCHECKR_LAB
-    return ChartSettings(reference, chart.method, corners)
+@dataclass
+class _Made:
+    records: list[CalibrationRecord] = field(default_factory=list)
+    latest: CalibrationRecord | None = None
+    failure: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
 
 
 def calibrate(workspace: Workspace, progress: Progress = quiet) -> CalibrationRecord:
-    """Calibrate the rig as it stands now. If neither shots nor settings have changed, nothing is redone.
+    """Make all the calibrations that the shots call for, and return that of the rig as it stands now.
 
-    Earlier setups whose scenes still wait for a calibration get theirs too.
+    Those whose shots and settings have not changed are not made again.
     """
     with workspace.writing():
-        shots = [shot for shot in workspace.shots() if shot.complete and not shot.rejected]
-        latest = max((shot.setup for shot in shots), default=1)
-        records = workspace.calibrations()
-        waiting = {shot.setup for shot in shots if shot.kind == "scene" and calibration_for(shot, records) is None}
-        warnings = []
-        for setup in sorted(waiting - {latest}):
-            try:
-                _calibrate_setup(workspace, shots, setup, progress)
-            except RigError as error:
-                warnings.append(f"the scenes of setup {setup} stay uncalibrated: {error}")
-        record = _calibrate_setup(workspace, shots, latest, progress)
-        return record.model_copy(update={"warnings": [*record.warnings, *warnings]})
-
-
-def _calibrate_setup(workspace: Workspace, shots: list[Shot], setup: int, progress: Progress) -> CalibrationRecord:
-    own = [shot for shot in shots if shot.setup == setup]
-    records = workspace.calibrations()
-
-    def of_kind(kind: str, among: list[Shot] = own) -> list[Shot]:
-        return [shot for shot in among if shot.kind == kind and not shot.fault]
-
-    whites = of_kind("white")[-MOST_AVERAGED:]
-    if not whites:
-        for shot in reversed(own):
-            if shot.kind == "white":
-                raise RigError(f"white shot {shot.name}: {shot.fault}")
-        since = " since the rig moved" if setup > 1 else ""
-        raise RigError(
-            f"there is no white shot{since}. Take one: `rig capture --as white`, or `rig import --as white`."
+        judge_pending(workspace, progress)
+        timeline = Timeline(workspace)
+        if not timeline.of_kind("white"):
+            faulty = [shot for shot in timeline.shots if shot.kind == "white" and shot.fault and not shot.rejected]
+            raise RigError(f"white shot {faulty[-1].name}: {faulty[-1].fault}" if faulty else NO_WHITE)
+        made = _make_all(timeline, progress)
+        in_use = InUse(
+            calibrations=list(dict.fromkeys(record.id for record in made.records)),
+            latest=made.latest.id if made.latest else None,
+            shots=calibration_shots(timeline),
+            settings=calibration_settings(workspace),
+            failed_charts=timeline.failed_charts,
+            failure=made.failure,
         )
-    # A chart that was not found when it was shot is tried again: its corners may have been given since.
-    charts = [shot for shot in reversed(own) if shot.kind == "chart"]
-    # A bump does not change the sensors, so older dark frames still serve, if they fit the format.
-    suffix = whites[-1].files["lf"].name
-    older = [dark for dark in of_kind("dark", shots) if dark.setup < setup and dark.files["lf"].name == suffix]
-    darks = (of_kind("dark") or older)[-MOST_AVERAGED:]
-    scenes = [shot for shot in of_kind("scene") if not ((review := workspace.review_of(shot)) and review.moved)]
-    chosen = {
-        "whites": whites,
-        "darks": darks,
-        "charts": charts,
-        "boards": of_kind("board"),
-        "scenes": scenes[:MOST_SCENES],
+        workspace.save_in_use(in_use)
+
+    failed_charts = {
+        c.name: why for c in timeline.of_kind("chart") if (why := timeline.failed_charts.get(c.fingerprint))
     }
+    if made.latest is None:
+        raise RigError(made.failure)
+    if failed_charts and "colour" in made.latest.missing:
+        raise RigError("chart shot {}: {}".format(*list(failed_charts.items())[-1]))
+    faulty_shots = {s.name: s.fault for s in timeline.shots if s.fault and s.kind != "scene" and not s.rejected}
+    rejected = faulty_shots | failed_charts | made.left_out | made.latest.rejected
+    return made.latest.model_copy(update={"warnings": [*made.latest.warnings, *made.warnings], "rejected": rejected})
 
-    chart = chart_settings_of(workspace)
-    inputs = {shot.name: {arm: shot.files[arm].sha256 for arm in ARMS} for group in chosen.values() for shot in group}
-    settings = workspace.config.model_dump(mode="json", include={"board": True, "chart": True, "rig": {"lf_up"}})
-    settings["reference_lab"] = chart.reference_lab.tolist()
-    settings["calibration_format"] = FORMAT  # one from an older release lacks what this one measures
-    last = next((record for record in reversed(records) if record.setup == setup), None)
-    if last and (last.inputs, last.settings) == (inputs, settings):
-        return last
 
-    earlier = next((record for record in reversed(records) if record.setup < setup and not record.missing), None)
-    sources: dict[str, Any] = {
-        kind: [Source(s.name, partial(_read, workspace, s)) for s in group] for kind, group in chosen.items()
-    }
-    outcome = calibrate_rig(
-        Inputs(
-            **sources,
-            earlier=load_calibration(workspace, earlier) if earlier else None,
-            lf_up=workspace.config.rig.lf_up,
-            board=board_of(workspace),
-            chart=chart,
-        ),
-        progress,
+def mended_timeline(workspace: Workspace, progress: Progress = quiet) -> Timeline:
+    """The timeline, once every review and calibration file that was missing or damaged has been made again."""
+    judge_pending(workspace, progress)
+    timeline = Timeline(workspace)
+    listed = len(timeline.in_use.calibrations) if timeline.in_use else 0
+    if len(timeline.records) < listed or not all(calibration_is_whole(workspace, r) for r in timeline.records):
+        calibrate(workspace, progress)
+        return Timeline(workspace)
+    return timeline
+
+
+def _make_all(timeline: Timeline, progress: Progress) -> _Made:
+    """A chart that fails changes which one lights each scene, so all is then worked out again without it."""
+    timeline.failed_charts.clear()
+    while True:
+        try:
+            return _make_with_charts(timeline, progress)
+        except ChartError as error:
+            timeline.failed_charts[timeline.workspace.shot(error.name).fingerprint] = error.reason
+
+
+def _make_with_charts(timeline: Timeline, progress: Progress) -> _Made:
+    divider = Divider(timeline, progress)
+    setups = divider.setups()
+    made = _Made(
+        left_out=divider.unreadable, failure="no white shot can be read. Import them again, or take a new one."
     )
-    used = next((shot for shot in charts if outcome.chart and shot.name == outcome.chart.name), None)
-    record = CalibrationRecord(
-        id=f"{int(records[-1].id) + 1 if records else 1:04}",
-        made=datetime.now().astimezone(),
-        setup=setup,
-        first_shot=used.number if used and (setup > 1 or used != charts[-1]) else 0,
-        inputs=inputs,
-        settings=settings,
-        missing=outcome.calibration.missing,
-        summary=summarise(outcome),
-        verdicts=verdicts_of(outcome),
-        warnings=outcome.warnings,
-        rejected={s.name: s.fault for s in own if s.fault and s.kind not in ("scene", "chart")} | outcome.rejected,
-    )
-
-    from lfrig.rig.calibrate.report import report_page  # matplotlib is slow to load, and reviews do without it
-
-    folder = workspace.calibration_folder(record.id)
-    write_calibration(outcome.calibration, folder / "calibration.h5")
-    write_text(folder / "report.html", report_page(record, outcome))
-    record.write(folder / "calibration.json")
-    return record
+    for k, setup in enumerate(setups):
+        made.latest = None
+        for chart in _charts_needed(timeline, setups, k):
+            try:
+                made.latest = calibration_from(
+                    timeline.workspace, divider.with_chart(setup, chart, made.records), progress
+                )
+                made.records.append(made.latest)
+            except ChartError:
+                raise
+            except RigError as error:
+                made.latest = None
+                made.failure = str(error)
+                if k < len(setups) - 1:
+                    made.warnings.append(
+                        f"the shots from {timeline.shots[setup.start].name} on stay uncalibrated: {error}"
+                    )
+    if made.latest:
+        made.failure = None
+    return made
 
 
-def _read(workspace: Workspace, shot: Shot, arm: str) -> Frame:
-    return read_frame(workspace.raw_path(shot, arm))
+def _charts_needed(timeline: Timeline, setups: list[Setup], k: int) -> list[Shot | None]:
+    """Those of the scenes that may have been shot in setup `k`, in the order of time."""
+    after = setups[k - 1].end if k else -1
+    is_last = k == len(setups) - 1
+    before = len(timeline.shots) if is_last else setups[k + 1].end
+    lit = [scene for scene in timeline.of_kind("scene") if after < timeline.place(scene) < before]
+    charts = [timeline.chart_for(shot) for shot in [*lit, *timeline.shots[-1:] * is_last]]
+    return list({chart.name if chart else None: chart for chart in charts}.values())

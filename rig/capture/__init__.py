@@ -13,6 +13,7 @@ from typing import Literal, Self
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.support.records import SAME_TIME_S
+from lfrig.rig.calibrate.judging import judge_shot
 from lfrig.rig.cameras.bodies import Bodies, Download, Exposure, OverdueFile
 from lfrig.rig.cameras.connect import driver_for, serials_in
 from lfrig.rig.cameras.interface import Driver
@@ -20,9 +21,7 @@ from lfrig.rig.capture.review import review_shot
 from lfrig.rig.workspace import Workspace
 from lfrig.rig.workspace.config import ARMS, Config
 from lfrig.rig.workspace.loading import Frames
-from lfrig.rig.workspace.names import free_name, new_name
 from lfrig.rig.workspace.records import Kind, RawFile, Review, Shot
-from lfrig.rig.workspace.setups import next_shot
 
 LEAST_FREE_BYTES = 300_000_000  # a few shots' worth
 OVERDUE_FOR = timedelta(minutes=3)
@@ -61,25 +60,30 @@ class Session:
         self._exits.close()
 
     def shoot(
-        self, kind: Kind = "scene", name: str | None = None, retake_of: str | None = None, tags: Sequence[str] = ()
+        self, kind: Kind = "scene", name: str | None = None, tags: Sequence[str] = (), stem: str | None = None
     ) -> Captured:
-        """Raises RigError if nothing fired. A shot that fired and then failed is returned, with its fault."""
+        """Raises RigError if nothing fired. A shot that fired and then failed is returned, with its fault.
+
+        With no `name` it is numbered, after `stem` or its kind.
+        """
+        return self._shoot(self.workspace.next_shot(kind, name, stem).changed(tags=list(tags)))
+
+    def _shoot(self, shot: Shot) -> Captured:
         shots = self.workspace.shots()
-        name = free_name(retake_of, shots, 2) if retake_of else new_name(name, kind, shots)
-        self._make_ready(self.workspace.config, kind, shots)
+        self._make_ready(self.workspace.config, shot.kind, shots)
         with _uninterrupted():
             # The record goes first: if the process dies, the press is known and the shot shows as incomplete.
-            shot = self.workspace.save(next_shot(shots, name, kind).changed(retake_of=retake_of, tags=list(tags)))
+            shot = self.workspace.save(shot.changed(taken=datetime.now().astimezone()))
             exposures = self.bodies.fire(self.workspace.config, _overdue_files(shots))
             if not any(exposure.pressed_at for exposure in exposures.values()):
-                shutil.rmtree(self.workspace.shot_folder(name))
+                shutil.rmtree(self.workspace.shot_folder(shot.name))
                 raise RigError(f"nothing was fired: {_faults(exposures)}")
             shot = self._store(shot, exposures)
         return self._reviewed(shot, exposures)
 
     def retake(self, earlier: Shot, keep: bool = False) -> Captured:
         """Another shot of the same subject. If it comes out, the earlier one is rejected, unless kept."""
-        done = self.shoot(earlier.kind, retake_of=earlier.retake_of or earlier.name, tags=earlier.tags)
+        done = self._shoot(self.workspace.next_retake(earlier))
         if done.shot.usable and not keep:
             self.workspace.save(earlier.changed(rejected=True))
         return done
@@ -104,12 +108,9 @@ class Session:
         since = 0.0
 
         def flush() -> Captured:
-            shots = self.workspace.shots()
             exposures = {arm: Exposure(download=waiting.pop(arm, None)) for arm in ARMS}
             with _uninterrupted():
-                shot = self._store(
-                    self.workspace.save(next_shot(shots, free_name(name or kind, shots), kind)), exposures
-                )
+                shot = self._store(self.workspace.save(self.workspace.next_shot(kind, stem=name)), exposures)
             return self._reviewed(shot, exposures)
 
         while True:
@@ -154,8 +155,9 @@ class Session:
         if not shot.usable:
             return Captured(shot, Review(), {})
         frames = frames_of(exposures)
-        drift = _settings_drift(shot, self.workspace.config, self.bodies.serials)
-        return Captured(*review_shot(self.workspace, shot, frames, drift), frames)
+        warnings = _unlike_settings(shot, self.workspace.config, self.bodies.serials)
+        shot, _ = judge_shot(self.workspace, shot, frames, self.workspace.shot_folder(shot.name), warnings)
+        return Captured(shot, review_shot(self.workspace, shot, frames), frames)
 
 
 def capture(workspace: Workspace, kind: Kind = "scene", name: str | None = None) -> Captured:
@@ -210,7 +212,7 @@ def _simultaneous(downloads: dict[str, Download], shots: list[Shot]) -> bool:
     return usual is None or now is None or abs(now - usual) < SAME_TIME_S
 
 
-def _settings_drift(shot: Shot, config: Config, serials: dict[str, str]) -> list[str]:
+def _unlike_settings(shot: Shot, config: Config, serials: dict[str, str]) -> list[str]:
     """The driver echoes what it was told, so only the file shows what the body really did."""
     warnings = []
     for arm, file in shot.files.items():

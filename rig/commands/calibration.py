@@ -12,10 +12,12 @@ from lfrig.rig.commands.common import PATH, json_option, open_workspace, progres
 @json_option
 def targets(out: Path | None, as_json: bool) -> None:
     """Write a printable checkerboard at true scale."""
+    from lfrig.decode.outputs import require_unprotected
     from lfrig.rig.calibrate.printable_board import write_board
 
     workspace = open_workspace()
     out = out or workspace.root / "board.pdf"
+    require_unprotected(out)
     write_board(out, workspace.config.board)
     report(as_json, {"board": out}, f"{out}: print it at 100%, and glue it to something flat")
 
@@ -73,46 +75,44 @@ def check(as_json: bool) -> None:
     from lfrig.rig.calibrate.check import check_scenes
     from lfrig.rig.calibrate.drift_plot import write_drift_page
     from lfrig.rig.status import bumps, needs_closing_shots
+    from lfrig.rig.workspace.timeline import Timeline
 
     workspace = open_workspace()
     with progress_bars() as progress:
-        reviewed = check_scenes(workspace, progress)
-    if needs_closing_shots(workspace.shots()):
+        result = check_scenes(workspace, progress)
+    if needs_closing_shots(Timeline(workspace)):
         say("Only a board shows a turned focus ring: end the day with a white and a board shot.")
-    drifts = {shot.name: review.registration for shot, review in reviewed}
+    drifts = {name: review.registration for name, review in result.reviews.items()}
     page = write_drift_page(workspace.root, drifts)
-    found = bumps(reviewed)
     shots = {
-        shot.name: review.model_dump(include={"calibration", "drift", "moved", "registration"})
+        name: review.model_dump(include={"calibration", "drift", "moved", "registration"})
         | {"corrected": review.registration.corrected}
-        for shot, review in reviewed
+        for name, review in result.reviews.items()
     }
+    corrected = {name: drift.corrected for name, drift in drifts.items() if drift.corrected and not drift.moved}
+    faults = [*bumps(drifts), *(f"{name} could not be checked: {why}" for name, why in result.unchecked.items())]
     report(
         as_json,
-        {"shots": shots, "bumps": found, "page": page},
-        *(
-            f"{name}: {'; '.join(d.corrected.values())} (corrected)"
-            for name, d in drifts.items()
-            if d.corrected and not d.moved
-        ),
+        {"shots": shots, "bumps": bumps(drifts), "unchecked": result.unchecked, "page": page},
+        *(f"{name}: {'; '.join(parts.values())} (corrected)" for name, parts in corrected.items()),
         *(f"{name}: {note}" for name, drift in drifts.items() for note in drift.notes),
-        *(found or [f"All {len(reviewed)} scenes fit their calibration."]),
+        *(faults or [f"All {len(drifts)} scenes fit their calibration."]),
         f"Plot: {page}",
-        failed=bool(found),
+        failed=bool(faults),
     )
 
 
 @click.command()
 @click.argument("names", nargs=-1)
-@click.option("--calibration", metavar="ID", help="[default: the newest]")
+@click.option("--calibration", metavar="ID", help="[default: the latest]")
 @json_option
 def bind(names: tuple[str, ...], calibration: str | None, as_json: bool) -> None:
-    """Bind scenes to another calibration, where they fit it (default: all that do not fit their own)."""
+    """Overrule which calibration applies to scenes (default: all that fit none as things stand)."""
     from lfrig.rig.calibrate.check import bind
 
     with progress_bars() as progress:
-        reviews = bind(open_workspace(), list(names), calibration, progress)
-    bound = [name for name, review in reviews.items() if not review.moved]
-    refused = {name: "; ".join(review.moved.values()) for name, review in reviews.items() if review.moved}
+        against = bind(open_workspace(), list(names), calibration, progress)
+    bound = [name for name, reasons in against.items() if not reasons]
+    refused = {name: "; ".join(reasons.values()) for name, reasons in against.items() if reasons}
     lines = [f"{name} does not fit it: {reason}" for name, reason in refused.items()]
     report(as_json, {"bound": bound, "refused": refused}, f"Bound {len(bound)} scenes", *lines, failed=bool(refused))

@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from lfrig.rig.commands.common import (
+    KINDS,
     POSITIVE,
     json_option,
-    kind_option,
     named_folder,
     open_workspace,
     progress_bars,
@@ -77,7 +77,7 @@ def cameras(lf: str | None, hr: str | None, propose: bool, as_json: bool) -> Non
 
 
 @click.command()
-@kind_option
+@click.option("--as", "kind", type=KINDS, default="scene", show_default=True)
 @click.option("--apply", is_flag=True, help="Write the shutters to rig.toml.")
 @json_option
 def meter(kind: Any, apply: bool, as_json: bool) -> None:

@@ -18,9 +18,8 @@ PATH = click.Path(path_type=Path)
 POSITIVE = click.IntRange(1)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-kind_option = click.option(
-    "--as", "kind", type=click.Choice(["scene", "white", "dark", "board", "chart"]), default="scene", show_default=True
-)
+KINDS = click.Choice(["scene", "white", "dark", "board", "chart"])
+force_option = click.option("--force", is_flag=True, help="Replace an output that this command did not write.")
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present].")
 
 

@@ -10,6 +10,7 @@ from lfrig.rig.commands.common import (
     PATH,
     POSITIVE,
     device_option,
+    force_option,
     json_option,
     open_workspace,
     progress_bars,
@@ -18,35 +19,44 @@ from lfrig.rig.commands.common import (
 )
 
 
-def _scales(ctx: click.Context, parameter: click.Parameter, text: str) -> list[int]:
+def _scales(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[int] | None:
     try:
-        return [int(part) for part in text.split(",")]
+        return None if text is None else [int(part) for part in text.split(",")]
     except ValueError:
         raise click.BadParameter("write whole numbers with commas between, such as 2,4") from None
 
 
 @click.command("build-dataset")
 @click.option("--out", type=PATH, metavar="DIR", help="[default: dataset in the workspace]")
-@click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: 19, or as many as fit the pitch].")
-@click.option("--scales", default="2,4", callback=_scales, show_default=True, help="Of the HR images.")
-@click.option("--include-moved", is_flag=True, help="Also build pairs whose aperture, focus or overlap changed.")
+@click.option("--views", type=POSITIVE, metavar="N", help="NxN views [at first: 19, or as many as fit the pitch].")
+@click.option("--scales", callback=_scales, help="Of the HR images [at first: 2,4].")
+@click.option(
+    "--include-moved/--no-include-moved",
+    default=None,
+    help="Also build pairs whose aperture, focus or overlap changed.",
+)
+@force_option
 @json_option
-def build_dataset(out: Path | None, views: int | None, scales: list[int], include_moved: bool, as_json: bool) -> None:
-    """Decode every scene into a pair of views and aligned HR images."""
+def build_dataset(as_json: bool, **options: Any) -> None:
+    """Decode every scene into a pair of views and aligned HR images. A dataset remembers its settings."""
     from lfrig.rig.dataset import build_dataset
 
     with progress_bars() as progress:
-        result = build_dataset(open_workspace(), out, views, scales, include_moved, progress)
+        result = build_dataset(open_workspace(), **options, progress=progress)
     manifest = result.manifest
+    out_of_date = {pair.name: pair.out_of_date for pair in manifest.pairs if pair.out_of_date}
     for exclusion in manifest.excluded:
         say(f"left out {exclusion.name}: {exclusion.reason}")
+    for name, reason in out_of_date.items():
+        say(f"kept the last good pair of {name}, which is out of date: {reason}")
     report(
         as_json,
         {
             "dataset": result.folder,
             "pairs": len(manifest.pairs),
             "built": result.built,
-            "excluded": [e.model_dump() for e in manifest.excluded],
+            "excluded": [exclusion.model_dump() for exclusion in manifest.excluded],
+            "out_of_date": out_of_date,
         },
         f"{result.folder}: "
         f"{len(manifest.pairs)} pairs ({len(result.built)} built now, {len(manifest.excluded)} left out)",
@@ -58,16 +68,26 @@ def build_dataset(out: Path | None, views: int | None, scales: list[int], includ
 @click.argument("folder", metavar="[DIR]", type=PATH, required=False)
 @json_option
 def verify(folder: Path | None, as_json: bool) -> None:
-    """Check a dataset's files against their checksums."""
+    """Check files against their checksums: a dataset's, or a workspace's raws and dataset."""
     from lfrig.decode.verify import verify_dataset
+    from lfrig.rig.workspace import CONFIG, Workspace
+    from lfrig.rig.workspace.verify import Verified, verify_workspace
 
     with progress_bars() as progress:
-        count, problems = verify_dataset(folder or open_workspace().root / "dataset", progress)
-    lines = [f"{path} {problem}" for path, problem in problems.items()]
-    summary = (
-        "Delete the changed files, then run `rig build-dataset`." if problems else f"All {count} pairs are intact."
-    )
-    report(as_json, {"pairs": count, "problems": problems}, *lines, summary, failed=bool(problems))
+        if folder and not (folder / CONFIG).is_file():
+            found = Verified(*verify_dataset(folder, progress), without_raws=[])
+        else:
+            found = verify_workspace(Workspace(folder) if folder else open_workspace(), progress)
+    if found.without_raws:
+        say(f"warning: the raws of {', '.join(found.without_raws)} are not there, so they were not checked")
+    lines = [f"{path} {problem}" for path, problem in found.problems.items()]
+    if found.problems:
+        lines.append("Import a shot's files again to restore its raws. Delete a changed pair, and build again.")
+    else:
+        lines.append(
+            f"All {found.pairs} pairs are intact." if found.pairs else "Nothing is damaged, but there is no pair."
+        )
+    report(as_json, {"pairs": found.pairs, "problems": found.problems}, *lines, failed=bool(found.problems))
 
 
 @click.command()
@@ -100,13 +120,14 @@ def preview(name: str | None, model: str | None, scale: int, device: str | None,
 @click.option("--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil].")
 @click.option("--scale", type=click.Choice([2, 4]), default=2, show_default=True, help="Of basiclfsr's reduction.")
 @click.option("-o", "--out", required=True, type=PATH, metavar="DIR")
+@force_option
 @json_option
 def export(source: Path | None, as_json: bool, **options: Any) -> None:
     """Write a dataset (default: the workspace's) or one light field in another tool's layout."""
     from lfrig.rig.export import export
 
     with progress_bars() as progress:
-        written = export(source or open_workspace().root / "dataset", **options, progress=progress)
+        written = export(source or open_workspace().dataset_folder, **options, progress=progress)
     report(as_json, {"written": written}, *written)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lfrig.decode.errors import about
-from lfrig.rig.commands.common import PATH, POSITIVE, json_option, progress_bars, report, say
+from lfrig.rig.commands.common import PATH, POSITIVE, force_option, json_option, progress_bars, report, say
 
 MOVED = "The lattice lay {rms_px:.2f} \N{PLUS-MINUS SIGN} {uncertainty_px:.2f} px from the white frame's (corrected)"
 
@@ -18,13 +18,13 @@ def lattice(white: Path, centres: Path | None, as_json: bool) -> None:
     """Measure the lattice of any lenslet camera's white frame."""
     import numpy as np
 
-    from lfrig.decode.layouts import require_apart
+    from lfrig.decode.outputs import Output
     from lfrig.decode.support.files import atomic
     from lfrig.rig.single_camera import lattice_of
 
     found = lattice_of(white)
     if centres:
-        require_apart(centres, white)
+        Output(centres, "lattice", [white]).require_picture()
         with atomic(centres) as partial, partial.open("wb") as file:
             np.save(file, found.centres)
     line = (
@@ -42,14 +42,17 @@ def lattice(white: Path, centres: Path | None, as_json: bool) -> None:
     "--views", type=POSITIVE, metavar="N", help="NxN views [default: the largest odd count that fits the pitch]."
 )
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
+@force_option
 @json_option
-def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Path, as_json: bool) -> None:
+def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Path, force: bool, as_json: bool) -> None:
     """Decode any lenslet camera's frame into views."""
-    from lfrig.decode.layouts import write_light_field
+    from lfrig.decode.layouts import light_field_writer
+    from lfrig.decode.outputs import Output
     from lfrig.rig.single_camera import bits_of_frame, decode_file
 
-    lf = decode_file(raw, white, dark, views)
-    write_light_field(out, lf, bits_of_frame(raw))
+    with light_field_writer(Output(out, "decode", [raw, white, dark], force)) as write:
+        lf = decode_file(raw, white, dark, views)
+        write(lf, bits_of_frame(raw))
     rows, columns, height, width, _ = lf.views.shape
     valid = int(lf.valid_views.sum())
     described = lf.provenance.describe()
@@ -75,6 +78,7 @@ def decode(raw: Path, white: Path, dark: Path | None, views: int | None, out: Pa
     "--aperture", type=click.FloatRange(0, 1), default=1.0, show_default=True, help="As a share of the pupil's width."
 )
 @click.option("-o", "--out", required=True, type=PATH, help="A .png file, or a folder for a stack.")
+@force_option
 @json_option
 def refocus(
     source: Path,
@@ -83,6 +87,7 @@ def refocus(
     stack: int | None,
     aperture: float,
     out: Path,
+    force: bool,
     as_json: bool,
 ) -> None:
     """Refocus any light field: one picture, or a stack."""
@@ -93,7 +98,7 @@ def refocus(
     if (out.suffix.lower() == ".png") == bool(stack):
         raise click.UsageError("-o is a .png file for one picture, and a folder for --stack.")
     with progress_bars() as progress:
-        planes = refocus_file(source, out, disparity, depth_mm, stack, aperture, progress)
+        planes = refocus_file(source, out, disparity, depth_mm, stack, aperture, progress, force)
     report(
         as_json,
         {"files": list(planes), "disparities": list(planes.values())},
@@ -104,14 +109,17 @@ def refocus(
 @click.command()
 @click.argument("source", metavar="INPUT", type=PATH)
 @click.option("-o", "--out", required=True, type=PATH, metavar="DIR", help="The folder for the maps.")
+@force_option
 @json_option
-def depth(source: Path, out: Path, as_json: bool) -> None:
+def depth(source: Path, out: Path, force: bool, as_json: bool) -> None:
     """Disparity and confidence of any light field; for a calibrated pair, also mm and a point cloud."""
     from lfrig.decode.depth import estimate_depth
-    from lfrig.decode.depth.maps import write_depth
-    from lfrig.decode.layouts import read_light_field
+    from lfrig.decode.depth.maps import FILES, write_depth
+    from lfrig.decode.layouts import files_of, read_light_field
+    from lfrig.decode.outputs import Output
 
-    lf, _ = read_light_field(source)
-    with progress_bars() as progress, about(source):
-        files = write_depth(out, lf, estimate_depth(lf, progress))
+    with Output(out, "depth", files_of(source), force).folder(lambda path: path.name in FILES) as folder:
+        lf, _ = read_light_field(source)
+        with progress_bars() as progress, about(source):
+            files = [out / path.name for path in write_depth(folder, lf, estimate_depth(lf, progress))]
     report(as_json, {"files": files}, *files)

@@ -7,7 +7,16 @@ from typing import Any
 
 import click
 
-from lfrig.rig.commands.common import PATH, POSITIVE, device_option, json_option, open_workspace, progress_bars, report
+from lfrig.rig.commands.common import (
+    PATH,
+    POSITIVE,
+    device_option,
+    force_option,
+    json_option,
+    open_workspace,
+    progress_bars,
+    report,
+)
 from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
 
 model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
@@ -29,6 +38,7 @@ model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
 )
 @device_option
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
+@force_option
 @json_option
 def sr(as_json: bool, **options: Any) -> None:
     """Super-resolve a pair file, a light-field file or a folder of views."""
@@ -79,6 +89,7 @@ def sr(as_json: bool, **options: Any) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--workers", type=click.IntRange(0), help="Processes that make batches.")
 @device_option
+@force_option
 @json_option
 def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: bool, **options: Any) -> None:
     """Train a network on DATA: a built dataset (default: the workspace's) or folders of scenes.
@@ -120,7 +131,9 @@ def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: boo
     help="hlfssr scores the side views of 3x3; mpvr all of 5x5 [default: by model].",
 )
 @click.option("--views", type=POSITIVE, metavar="N", help="[default: the protocol's]")
-@click.option("--stride", type=POSITIVE, metavar="K", default=1)
+@click.option(
+    "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil; else 1]."
+)
 @device_option
 @json_option
 def evaluate(folder: Path, model: str, scale: int | None, device: str | None, as_json: bool, **options: Any) -> None:

@@ -59,8 +59,10 @@ def status(as_json: bool) -> None:
         f"Workspace    {state.workspace} ({state.cameras} cameras)",
         f"Shots        {', '.join(f'{count} {kind}' for kind, count in state.counts.items()) or 'none'}",
         *(f"             {shot.name}: {shot.problem}" for shot in state.shots if shot.problem),
+        *(f"             {name} is ignored: {reason}" for name, reason in state.ignored.items()),
         f"Calibration  {state.calibration + lacks if state.calibration else 'none'}",
         *(f"Moved        {bump}" for bump in state.bumps),
-        f"Dataset      {state.dataset_pairs} of {state.target_pairs} pairs",
+        f"Dataset      {state.dataset_pairs} of {state.target_pairs} pairs"
+        + ", out of date" * state.dataset_out_of_date,
         f"Next: {state.next}",
     )

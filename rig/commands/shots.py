@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lfrig.decode.errors import RigError
-from lfrig.rig.commands.common import POSITIVE, json_option, kind_option, open_workspace, progress_bars, report, say
+from lfrig.rig.commands.common import KINDS, POSITIVE, json_option, open_workspace, progress_bars, report, say
 
 if TYPE_CHECKING:
     from lfrig.rig.capture import Captured, Session
@@ -31,20 +31,23 @@ def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, A
     if review.hint:
         say(f"  {review.hint}")
     folder = workspace.shot_folder(shot.name)
-    return shot.model_dump(mode="json") | review.model_dump() | {"folder": folder, "usable": shot.usable}
+    return (
+        shot.model_dump(mode="json")
+        | review.model_dump(exclude={"measured"})
+        | {"folder": folder, "usable": shot.usable}
+    )
 
 
 def _series(session: "Session", kind: Any, name: str | None, count: int, interval: float) -> Iterator["Captured"]:
-    from lfrig.rig.workspace.names import free_name
-
     began = time.monotonic()
     for n in range(count):
         time.sleep(max(began + n * interval - time.monotonic(), 0))
-        yield session.shoot(kind, free_name(name, session.workspace.shots()) if name and count > 1 else name)
+        yield session.shoot(kind, stem=name) if count > 1 else session.shoot(kind, name)
 
 
 def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captured"]:
     from lfrig.rig.status import needs_closing_shots
+    from lfrig.rig.workspace.timeline import Timeline
 
     workspace = session.workspace
     last = None
@@ -68,12 +71,12 @@ def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captur
                 say(KEYS)
         except RigError as error:
             say(f"Error: {error}")
-    if needs_closing_shots(workspace.shots()):
+    if needs_closing_shots(Timeline(workspace)):
         say("If that ends the day, take a closing white and board shot: they show whether anything moved.")
 
 
 @click.command()
-@kind_option
+@click.option("--as", "kind", type=KINDS, default="scene", show_default=True)
 @click.option("--name", help="[default: KIND-001 and so on]")
 @click.option("--tag", "tags", multiple=True, help="A label for the manifest; may repeat.")
 @click.option("--retake", metavar="NAME", help="Another take of that scene. Both are kept, in the same split.")
@@ -125,7 +128,7 @@ def capture(
 
 
 @click.command("import")
-@kind_option
+@click.option("--as", "kind", type=KINDS, help="[default: each shot's kind is recognised]")
 @click.option("--lf", required=True, type=click.Path(path_type=Path), help="The lf arm's file, or a folder of them.")
 @click.option("--hr", required=True, type=click.Path(path_type=Path), help="The same for the hr arm.")
 @click.option("--name", help="The shot's name, or the stem of the names for folders.")
@@ -140,11 +143,19 @@ def import_(kind: Any, lf: Path, hr: Path, name: str | None, as_json: bool) -> N
     shots = [_told(workspace, shot, review) for shot, review in result.added]
     for path in result.unpaired:
         say(f"warning: {path} has no partner, so it was not imported")
+    for name in result.restored:
+        say(f"{name}: its raws were damaged or missing, and have been restored")
     for failure in result.failed:
         say(f"Error: {failure}")
     report(
         as_json,
-        {"shots": shots, "already_there": result.already_there, "unpaired": result.unpaired, "failed": result.failed},
+        {
+            "shots": shots,
+            "already_there": result.already_there,
+            "restored": result.restored,
+            "unpaired": result.unpaired,
+            "failed": result.failed,
+        },
         f"Imported {len(shots)}" + (f"; {len(result.already_there)} already there" if result.already_there else ""),
         failed=bool(result.failed),
     )
@@ -156,9 +167,45 @@ def import_(kind: Any, lf: Path, hr: Path, name: str | None, as_json: bool) -> N
 @json_option
 def reject(names: tuple[str, ...], undo: bool, as_json: bool) -> None:
     """Keep shots out of calibrations and datasets. Nothing is deleted."""
-    workspace = open_workspace()
-    with workspace.writing():
-        shots = [workspace.save(shot.changed(rejected=not undo)).name for shot in list(map(workspace.shot, names))]
+    from lfrig.rig.workspace.edit import reject_shots
+
+    shots = [shot.name for shot in reject_shots(open_workspace(), names, not undo)]
     report(
         as_json, {"restored" if undo else "rejected": shots}, f"{'Restored' if undo else 'Rejected'} {', '.join(shots)}"
+    )
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.option("--name", metavar="NEW", help="Rename it. It keeps its split.")
+@click.option("--as", "kind", type=KINDS, help="Use it as this kind, whatever it looks like.")
+@click.option("--tag", multiple=True, help="Add a tag; may repeat.")
+@click.option("--untag", multiple=True, help="Remove one; may repeat.")
+@click.option("--note", metavar="TEXT")
+@click.option("--group", metavar="G", help="Scenes of one group share a split.")
+@click.option("--split", type=click.Choice(["train", "validation", "test"]), help="For its whole group.")
+@json_option
+def edit(names: tuple[str, ...], as_json: bool, **changes: Any) -> None:
+    """Correct shots' names, kinds, tags, notes, groups and splits."""
+    from lfrig.rig.workspace.edit import Edit, edit_shots, splits_of
+
+    if Edit(**changes) == Edit():
+        raise click.UsageError("Say what to change.")
+    workspace = open_workspace()
+    with workspace.writing():
+        edited = edit_shots(workspace, names, Edit(**changes))
+        if changes["kind"]:
+            from lfrig.rig.calibrate.judging import judge_pending
+
+            with progress_bars() as progress:
+                judge_pending(workspace, progress)
+    shots = [workspace.shot(shot.name) for shot in edited]
+    splits = splits_of(workspace.shots())
+    report(
+        as_json,
+        {"shots": [shot.model_dump(mode="json") | {"split": splits[shot.name]} for shot in shots]},
+        *(
+            f"{shot.name}: {shot.kind}, {shot.problem or (splits[shot.name] if shot.kind == 'scene' else 'usable')}"
+            for shot in shots
+        ),
     )

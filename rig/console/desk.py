@@ -1,7 +1,7 @@
 """What the console does, apart from HTTP: it keeps the cameras open, and runs jobs without blocking the page."""
 
 import traceback
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -17,11 +17,12 @@ from lfrig.rig.capture import Captured, Session
 from lfrig.rig.dataset import build_dataset
 from lfrig.rig.jobs import IDLE_S, JobThread
 from lfrig.rig.preview import has_current_page, preview, warm_up
-from lfrig.rig.status import problem_of, status
+from lfrig.rig.status import since_last_change, status
 from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.edit import reject_shots
 from lfrig.rig.workspace.loading import Frames
 from lfrig.rig.workspace.records import Kind, Shot
-from lfrig.rig.workspace.setups import calibration_for
+from lfrig.rig.workspace.timeline import Timeline
 
 ALIGNING_PAUSE_S = 0.01
 
@@ -103,11 +104,12 @@ class Desk:
     def stored(self) -> dict[str, Any]:
         state = status(self.workspace)
         config = self.workspace.config
-        shots = self.workspace.shots()
+        timeline = Timeline(self.workspace)
         record = self.workspace.calibration(state.calibration) if state.calibration else None
         return asdict(state) | {
-            "shots": list(map(self._described, shots)),
-            "setup": shots[-1].setup if shots else 1,
+            "shots": list(map(self._described, timeline.shots)),
+            "taken": Counter(shot.kind for shot in since_last_change(timeline))
+            | Counter(dark=state.counts.get("dark", 0)),
             "verdicts": [verdict.model_dump() | {"passed": verdict.passed} for verdict in record.verdicts]
             if record
             else [],
@@ -116,8 +118,8 @@ class Desk:
 
     def _described(self, shot: Shot) -> dict[str, Any]:
         review = self.workspace.review_of(shot)
-        flags = [problem_of(shot), *(review.remarks if review else [])]
-        return shot.model_dump(include={"name", "kind", "tags", "setup", "rejected"}) | {
+        flags = [shot.problem, *(review.remarks if review else [])]
+        return shot.model_dump(include={"name", "kind", "tags", "rejected"}) | {
             "usable": shot.usable,
             "flags": list(filter(None, flags)),
             "review": review and review.model_dump(include={"hint", "clipped", "histograms"}),
@@ -130,7 +132,7 @@ class Desk:
         self._start("Shooting", lambda: self._landed(self.session.retake(shot)))
 
     def reject(self, name: str, rejected: bool) -> None:
-        self._start("Saving", lambda: self.workspace.save(self.workspace.shot(name).changed(rejected=rejected)))
+        self._start("Saving", lambda: reject_shots(self.workspace, [name], rejected))
 
     def calibrate(self) -> None:
         def job() -> None:
@@ -180,7 +182,7 @@ class Desk:
         self.cameras.add(label, job)
 
     def _landed(self, done: Captured) -> None:
-        record = calibration_for(done.shot, self.workspace.calibrations())
+        record = Timeline(self.workspace).as_stored(done.shot).record
         if done.shot.kind == "scene" and done.shot.usable and record and not record.missing:
             self.preview(done.shot.name, done.frames)
 

@@ -16,10 +16,11 @@ from lfrig.rig.capture import Session
 from lfrig.rig.console.desk import Desk
 from lfrig.rig.pages.html import render
 from lfrig.rig.preview import page_of
-from lfrig.rig.status import checked_scenes
+from lfrig.rig.status import stored_drifts
 from lfrig.rig.workspace import Workspace
 from lfrig.rig.workspace.config import Knobs
 from lfrig.rig.workspace.records import Kind
+from lfrig.rig.workspace.timeline import Timeline
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 COOKIE = "lfrig_token"
@@ -113,8 +114,7 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
     def drift() -> Response:
         from lfrig.rig.calibrate.drift_plot import drift_plot  # matplotlib is slow to load
 
-        reviewed = checked_scenes(workspace, workspace.shots(), workspace.calibrations())
-        return Response(drift_plot({shot.name: r.registration for shot, r in reviewed}), media_type="image/png")
+        return Response(drift_plot(stored_drifts(Timeline(workspace))), media_type="image/png")
 
     @app.get("/blink")
     def blink(arm: int) -> Response:

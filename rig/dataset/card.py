@@ -21,7 +21,13 @@ def write_pages(folder: Path, manifest: Manifest) -> dict[str, str]:
         flags = [
             f"{share:.0%} {name.replace('_', ' ')}" for name, share in pair.quality.items() if share > NOTABLE[name]
         ]
-        tiles.append({"pair": pair, "thumbnail": thumbnail, "flags": flags + pair.warnings})
+        tiles.append(
+            {
+                "pair": pair,
+                "thumbnail": thumbnail,
+                "flags": flags + pair.warnings + ([f"out of date: {pair.out_of_date}"] if pair.out_of_date else []),
+            }
+        )
     calibrations = {id: figures(summary) for id, summary in manifest.calibrations.items()}
     for name, template in zip(PAGES, ("card.md", "contact_sheet.html"), strict=True):
         write_text(

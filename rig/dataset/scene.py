@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import CLIPPED, OUT_OF_GAMUT, Pair
 from lfrig.decode.optics.calibration import Calibration
 from lfrig.decode.provenance import Registration
 from lfrig.decode.resample.views import require_views
-from lfrig.rig.calibrate.check import calibrated_shot, checked
+from lfrig.rig.calibrate.measuring import Measurer
 from lfrig.rig.workspace import Workspace
-from lfrig.rig.workspace.loading import Frames, load_calibration
-from lfrig.rig.workspace.records import CalibrationRecord, Shot
+from lfrig.rig.workspace.loading import load_calibration
+from lfrig.rig.workspace.records import CalibrationRecord
+from lfrig.rig.workspace.timeline import Applied
 
 PAPERS_VIEWS = 19
 BYTES_PER_SAMPLE = 6.1  # three 16-bit channels, and the compressed flags
@@ -23,23 +23,12 @@ def view_count(calibration: Calibration, asked: int | None) -> int:
     return views
 
 
-def make_pair(
-    workspace: Workspace,
-    shot: Shot,
-    record: CalibrationRecord,
-    views: int | None,
-    scales: Sequence[int],
-    include_moved: bool = False,
-    frames: Frames | None = None,
-) -> Pair:
-    """Decode one scene. Raises RigError if the rig had changed beyond correction, or the arms do not match."""
-    loaded = calibrated_shot(workspace, shot, record, frames)
-    calibration, drift = loaded.calibration, checked(workspace, shot, record, loaded).registration
-    if drift.moved and not include_moved:
-        raise RigError(
-            f"{'; '.join(drift.moved.values())}. Take new white and board shots, run `rig calibrate`, then `rig bind`."
-        )
-    pair = loaded.pair(drift, view_count(calibration, views), scales)
+def make_pair(measurer: Measurer, applied: Applied, views: int | None, scales: Sequence[int]) -> Pair:
+    """Decode the measurer's subject under what applies to it. Raises RigError if the arms do not match."""
+    record, drift = applied.complete(), applied.drift
+    assert measurer.subject is not None and drift is not None
+    loaded = measurer.calibrated(measurer.subject, record)
+    pair = loaded.pair(drift, view_count(loaded.calibration, views), scales)
     registration = {
         part: move.describe() | {"taken_from": drift.borrowed.get(part, [])} if move else None
         for part, move in {"lattice": drift.lattice, "arms": drift.arms}.items()

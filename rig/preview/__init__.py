@@ -7,19 +7,21 @@ from pathlib import Path
 from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.depth.slopes import local_disparity
 from lfrig.decode.errors import RigError, about
-from lfrig.decode.lightfield import widest_stride
+from lfrig.decode.lightfield import Pair, widest_stride
 from lfrig.decode.optics.move import Move
 from lfrig.decode.resample.hr import resample_hr
 from lfrig.decode.resample.views import decode_views
 from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.support.files import write_text
 from lfrig.decode.support.progress import Progress, quiet
+from lfrig.rig.calibrate.measuring import Measurer, checked
 from lfrig.rig.dataset.scene import make_pair
 from lfrig.rig.preview.page import preview_page
-from lfrig.rig.status import problem_of, status
+from lfrig.rig.status import status
 from lfrig.rig.workspace import Workspace
 from lfrig.rig.workspace.loading import Frames, load_calibration
-from lfrig.rig.workspace.setups import complete_calibration
+from lfrig.rig.workspace.records import Shot
+from lfrig.rig.workspace.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def has_current_page(workspace: Workspace, name: str) -> bool:
     """Whether the shot's page was written after all that it depends on."""
     page = page_of(workspace, name)
     root = workspace.root
-    sources = [workspace.shot_folder(name) / "shot.json", *root.glob("calibrations/*/*.json"), *root.glob("weights/*")]
+    sources = [workspace.shot_folder(name) / "shot.json", *root.glob("calibrations/**/*.json"), *root.glob("weights/*")]
     return page.is_file() and all(source.stat().st_mtime < page.stat().st_mtime for source in sources)
 
 
@@ -51,7 +53,7 @@ def warm_up(workspace: Workspace) -> None:
     from lfrig.sr.models import load_model
 
     model = load_model("warp")
-    for record in [record for record in workspace.calibrations() if not record.missing][-1:]:
+    if (record := Timeline(workspace).latest) and not record.missing:
         calibration = load_calibration(workspace, record)
         white = calibration.lf.white
         hr = Frame(calibration.hr.response.white, calibration.hr.response.pattern)
@@ -74,26 +76,15 @@ def preview(
 
     Weights that `rig train` left in the workspace stand in for the bundled ones of their name.
     """
-    scenes = (
-        [workspace.shot(name)] if name else [shot for shot in workspace.shots() if shot.kind == "scene" and shot.usable]
-    )
+    timeline = Timeline(workspace)
+    scenes = [workspace.shot(name)] if name else timeline.of_kind("scene")
     if not scenes:
         raise RigError(f"there is no scene to preview. Next: {status(workspace).next}.")
     shot = scenes[-1]
     with about(f"shot {shot.name}"), ThreadPoolExecutor(1) as pool:
-        if problem := problem_of(shot.changed(rejected=False)):
+        if problem := shot.changed(rejected=False).problem:
             raise RigError(problem)
-        # Decoding goes on while torch loads.
-        decoding = pool.submit(
-            make_pair,
-            workspace,
-            shot,
-            complete_calibration(shot, workspace.calibrations()),
-            None,
-            [scale],
-            True,
-            frames,
-        )
+        decoding = pool.submit(_decoded, timeline, shot, frames, scale)  # it goes on while torch loads
         from lfrig.sr.inference import super_resolve
         from lfrig.sr.models import choose_device, load_model, read_weights
 
@@ -127,3 +118,8 @@ def preview(
     disparity = local_disparity(pair.lf) * stride * scale
     write_text(done.page, preview_page(asdict(done), bicubic, result, disparity))
     return done
+
+
+def _decoded(timeline: Timeline, shot: Shot, frames: Frames | None, scale: int) -> Pair:
+    measurer = Measurer(timeline.workspace, shot, frames)
+    return make_pair(measurer, checked(timeline, measurer), None, [scale])

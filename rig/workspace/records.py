@@ -3,13 +3,18 @@
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, computed_field, model_validator
+from pydantic import BaseModel, computed_field
 
 from lfrig.calibration.registration.drift import Drift
+from lfrig.decode.manifest import Split
 from lfrig.decode.support.records import Exif, Record
 
 Kind = Literal["scene", "white", "dark", "board", "chart"]
-NEIGHBOURS = 5  # on each side; the rig may have drifted too far since a shot beyond them
+
+
+def fingerprint(lf_sha256: str, hr_sha256: str) -> str:
+    """Names a shot by its raws, whatever it is called."""
+    return f"{lf_sha256[:16]}-{hr_sha256[:16]}"
 
 
 class RawFile(BaseModel):
@@ -22,19 +27,26 @@ class RawFile(BaseModel):
 class Shot(Record):
     """shots/<name>/shot.json."""
 
+    FORMAT: ClassVar[int] = 2
+
     name: str
     number: int
+    """Counts the shots in the order in which they came into the workspace."""
     kind: Kind
     taken: datetime
     """By the host's clock, just before the full press; for an import, when it was imported."""
-    setup: int
-    """Counts the times that calibration shots have shown a change that cannot be corrected."""
     files: dict[str, RawFile] = {}
     fault: str | None = None
     """Why the shot cannot be used."""
     rejected: bool = False
+    kind_confirmed: bool = False
+    """The operator insists on its kind, whatever it looks like."""
     tags: list[str] = []
+    note: str = ""
     retake_of: str | None = None
+    group: str | None = None
+    split: Split | None = None
+    """Chosen by hand, for its whole group."""
     bound_to: str | None = None
     """A calibration chosen by hand."""
     serials: list[str] = []
@@ -50,16 +62,25 @@ class Shot(Record):
     def usable(self) -> bool:
         return self.complete and not self.fault and not self.rejected
 
+    @property
+    def problem(self) -> str | None:
+        if self.rejected:
+            return "rejected by the operator"
+        if not self.complete:
+            return f"incomplete: {self.fault or 'the capture was cut off'}"
+        return self.fault
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.files["lf"].sha256, self.files["hr"].sha256)
+
+    @property
+    def scene(self) -> str:
+        """Shots of one scene share a split."""
+        return self.group or self.retake_of or self.name
+
     def changed(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
-
-
-def neighbours_of(shot: Shot, shots: list[Shot]) -> tuple[list[Shot], list[Shot]]:
-    """The lit shots before and after it, nearest first."""
-    lit = [other for other in shots if other.usable and other.kind != "dark"]
-    before = [other for other in reversed(lit) if other.number < shot.number]
-    after = [other for other in lit if other.number > shot.number]
-    return before[:NEIGHBOURS], after[:NEIGHBOURS]
 
 
 class Review(Record):
@@ -67,25 +88,17 @@ class Review(Record):
 
     FORMAT: ClassVar[int] = 2
 
-    format_version: int = FORMAT
-    calibration: str | None = None
-    """What the drift was measured against."""
     warnings: list[str] = []
-    measured: Drift | None = None
-    """What the shot shows itself."""
+    measured: dict[str, Drift] = {}
+    """What the shot itself shows, against each calibration or white shot that it has been compared with."""
+    calibration: str | None = None
     registration: Drift = Drift()
-    """The same, with what it cannot show taken from the shots around it."""
+    """Against `calibration`, as last worked out, with what it cannot show taken from the shots around it."""
     board_pose: dict[str, float] | None = None
     hint: str | None = None
     clipped: dict[str, float] = {}
     histograms: dict[str, list[int]] = {}
     """Of each arm's brightest colour, over the square root of the raw values; the tallest bin is 100."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, fields: Any) -> Any:
-        """Format 1 held no registration, so its shot counts as not yet checked."""
-        return fields | {"format_version": 2, "calibration": None} if fields.get("format_version") == 1 else fields
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -107,10 +120,7 @@ class Review(Record):
 
     @property
     def remarks(self) -> list[str]:
-        return [*self.warnings, *self.moved.values(), *self.registration.notes]
-
-    def with_drift(self, calibration: str | None, measured: Drift, registration: Drift) -> Self:
-        return self.model_copy(update={"calibration": calibration, "measured": measured, "registration": registration})
+        return [*self.warnings, *self.registration.remarks]
 
 
 class Verdict(BaseModel):
@@ -128,11 +138,12 @@ class Verdict(BaseModel):
 class CalibrationRecord(Record):
     """calibrations/<id>/calibration.json. It is written last, so its folder is whole if it exists."""
 
+    FORMAT: ClassVar[int] = 2
+
     id: str
     made: datetime
-    setup: int
-    first_shot: int
-    """Scenes before this number were shot under an earlier chart's light, and keep their calibration."""
+    recipe: str = ""
+    """A digest of all that went into it. One with the same recipe is not made again."""
     inputs: dict[str, dict[str, str]]
     """Each shot that it was given, with its raws' checksums."""
     settings: dict[str, Any]
@@ -141,3 +152,30 @@ class CalibrationRecord(Record):
     verdicts: list[Verdict]
     warnings: list[str]
     rejected: dict[str, str]
+
+    @property
+    def key(self) -> str:
+        """Unlike its id, this is never used again."""
+        return f"calibration {self.id} of {self.made.isoformat()}"
+
+    @property
+    def used(self) -> set[str]:
+        """The fingerprints of the shots that it was given, and did not leave out."""
+        return {fingerprint(raws["lf"], raws["hr"]) for name, raws in self.inputs.items() if name not in self.rejected}
+
+
+class InUse(Record):
+    """calibrations/in-use.json: what the last `rig calibrate` made of the shots. It can always be made again."""
+
+    calibrations: list[str]
+    """In the order of time. The others have been superseded."""
+    latest: str | None
+    """That of the rig as it stands now."""
+    shots: dict[str, Kind]
+    """The calibration shots that there were, by fingerprint."""
+    settings: str
+    """A digest of those in rig.toml that calibrations depend on."""
+    failed_charts: dict[str, str]
+    """By fingerprint, with the reason."""
+    failure: str | None = None
+    """Why there is no `latest`."""

@@ -23,12 +23,14 @@ def scene_luma(path: Path, views: int, stride: int = 1) -> Tensor:
     return linear_to_ycbcr(read_light_field(path, views, stride)[0].views)[:, :, 0].contiguous()
 
 
-def pair_sample(path: Path, views: int, scale: int, window: tuple[int, int, int] | None = None) -> Sample:
+def pair_sample(
+    path: Path, views: int, scale: int, window: tuple[int, int, int] | None = None, stride: int | None = None
+) -> Sample:
     """A whole pair, or the square at (top, left, side) of it. Only those bytes are read."""
     hr = read_h5_hr(path, scale, window)
     if hr is None:
         raise RigError(f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}.")
-    lr = linear_to_ycbcr(read_h5(path, views, window=window, denoised=True).views)[:, :, 0]
+    lr = linear_to_ycbcr(read_h5(path, views, stride, window, denoised=True).views)[:, :, 0]
     return Sample(lr, linear_to_ycbcr(hr)[:1], grid_offsets(views, views), torch.empty(0))
 
 

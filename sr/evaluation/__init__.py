@@ -25,7 +25,7 @@ def evaluate(
     model: Model,
     protocol: str | None = None,
     views: int | None = None,
-    stride: int = 1,
+    stride: int | None = None,
     progress: Progress = quiet,
 ) -> dict[str, Any]:
     """Scores for each scene and each view, and their mean over scenes."""
@@ -39,9 +39,11 @@ def evaluate(
     scenes: dict[str, dict[str, Any]] = {}
     for path in track(pairs or scenes_under(folder), "Scoring", progress):
         if pairs:
-            lr, hr, _, truth = (part[0] for part in one_size_down(pair_sample(path, views, model.scale).batched()))
+            lr, hr, _, truth = (
+                part[0] for part in one_size_down(pair_sample(path, views, model.scale, stride=stride).batched())
+            )
         else:
-            lr, hr, _, truth = reduced(scene_luma(path, views, stride), model.scale)
+            lr, hr, _, truth = reduced(scene_luma(path, views, stride or 1), model.scale)
         result = super_resolve_luma(lr, hr, model).cpu()
         per_view = {"psnr_db": psnr(result, truth), "ssim": ssim(result, truth)} | (
             {"lpips": lpips(result, truth)} if lpips else {}

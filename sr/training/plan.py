@@ -88,6 +88,11 @@ def _source(settings: Settings, network: Network) -> RenderedScenes | Pairs | Sc
         return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.free_views)
     if not any(map(pair_files, settings.data)):
         return Scenes.load(list(settings.data), views)
+    if others := [folder for folder in settings.data if not pair_files(folder)]:
+        raise RigError(
+            f"{others[0]}: is not a built dataset, and the other data is. A dataset has no true side views and other "
+            "scenes do, so they need different recipes. Train on one kind, then on the other with --start."
+        )
     train, held_out = (
         [path for folder in settings.data for path in pair_files(folder, split)] for split in ("train", "validation")
     )

@@ -1,6 +1,10 @@
 """A run's state on disk, from which it resumes."""
 
+import hashlib
+import json
 import math
+import secrets
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,9 +13,14 @@ import torch
 from torch import Tensor, nn
 
 from lfrig.decode.errors import RigError
+from lfrig.decode.outputs import require_unprotected
+from lfrig.decode.sensor.images import IMAGE_SUFFIXES
+from lfrig.sr.data.stored import pair_files
 from lfrig.sr.models import read_tensors, write_tensors
 from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.training.settings import Settings
+
+SCENE_SUFFIXES = IMAGE_SUFFIXES | {".h5", ".mat"}
 
 
 @dataclass
@@ -31,21 +40,28 @@ class Run:
         self.optimiser = optimiser
         self.folder: Path = settings.out.with_suffix(".run")
         self.path = self.folder / "state.safetensors"
-        free = ("out", "steps", "minutes", "device", "workers")
+        free = ("out", "steps", "minutes", "device", "workers", "force")
         self.identity = {name: str(value) for name, value in asdict(settings).items() if name not in free}
+        self.force = settings.force
+        self.data = _digest_of(settings.data)
+        self.id: str | None = secrets.token_hex(8)
+        """Its weights' card holds this too."""
+        require_unprotected(settings.out, settings.data)
 
     def resume(self) -> tuple[State, dict[str, Tensor]]:
+        """The state and the best weights so far. If the data has changed, the run starts afresh."""
         if not self.path.is_file():
-            if self.out.exists():
-                raise RigError(
-                    f"{self.out}: exists already. Choose another --out; to train on from it, give it as --start."
-                )
+            self.require_own_weights()
             return State(), {}
         tensors, description = read_tensors(self.path)
+        self.id = description.get("id")
+        self.require_own_weights()
         if changed := [name for name, value in self.identity.items() if description["settings"].get(name) != value]:
             raise RigError(
                 f"{self.folder}: holds a run with another --{changed[0].replace('_', '-')}. Choose another --out."
             )
+        if description.get("data", self.data) != self.data:
+            return State(), {}
 
         def under(prefix: str) -> dict[str, Tensor]:
             return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
@@ -63,8 +79,34 @@ class Run:
                 self.optimiser.state[parameter][name] = moment.to(parameter.device if moment.ndim else "cpu", copy=True)
         return state, under("best.")
 
+    def require_own_weights(self) -> None:
+        if self.force or not self.out.exists():
+            return
+        with suppress(RigError, KeyError):
+            if read_tensors(self.out)[1]["card"].get("run") == self.id:
+                return
+        raise RigError(
+            f"{self.out}: exists already, and this run did not write it. Choose another --out, or pass --force. "
+            "To train on from it, give it as --start."
+        )
+
     def save(self, state: State, best: dict[str, Tensor]) -> None:
         groups = {"now": self.modules.state_dict(), "best": best}
         groups |= {f"optimiser.{k}": moments for k, moments in self.optimiser.state_dict()["state"].items()}
         tensors = {f"{prefix}.{name}": tensor for prefix, group in groups.items() for name, tensor in group.items()}
-        write_tensors(self.path, tensors, {"settings": self.identity, "state": asdict(state)})
+        write_tensors(
+            self.path, tensors, {"id": self.id, "data": self.data, "settings": self.identity, "state": asdict(state)}
+        )
+
+
+def _digest_of(data: tuple[Path, ...]) -> str:
+    """It changes whenever the data does. A dataset's manifest holds its pairs' checksums."""
+    parts: list[object] = []
+    for path in data:
+        if pair_files(path):
+            pairs = json.loads((path / "manifest.json").read_bytes())["pairs"]
+            parts += [(pair["path"], pair["split"], pair.get("sha256")) for pair in pairs]
+        else:
+            files = [file for file in sorted([path, *path.rglob("[!.]*")]) if file.suffix.lower() in SCENE_SUFFIXES]
+            parts += [(file.name, file.stat().st_size) for file in files if file.name != "curves.png"]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

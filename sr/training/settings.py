@@ -38,3 +38,5 @@ class Settings:
     seed: int = 0
     device: str | None = None
     workers: int | None = None
+    force: bool = False
+    """Replace weights at `out` that this run did not write."""

@@ -36,6 +36,7 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
         card = {"command": command} | trainer.card()
         trainer.network.load_state_dict(trainer.best)
         if processes.leads:
+            trainer.run.require_own_weights()
             write_weights(settings.out, trainer.network, card)
     return card
 
@@ -126,6 +127,7 @@ class _Trainer:
     def card(self) -> dict[str, Any]:
         state, score = self.state, self.judge.decides
         return {
+            "run": self.run.id,
             "data": ", ".join(path.name for path in self.settings.data) or "rendered scenes",
             "recipe": self.plan.recipe,
             "steps": state.step,

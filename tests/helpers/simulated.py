@@ -51,7 +51,7 @@ def calibration_inputs(rig, boards=6, scenes=1):
     return Inputs(
         whites=[source(rig, "white")],
         darks=[source(rig, "dark")],
-        charts=[source(rig, "chart", first)],
+        chart=source(rig, "chart", first),
         boards=[source(rig, "board", first + n) for n in range(boards)],
         scenes=[source(rig, "scene", first + n) for n in range(scenes)],
         lf_up=UP_EDGES[rig.lf.quarter_turns % 4],

@@ -14,9 +14,9 @@ import pytest
 
 from lfrig.calibration.geometry.board import Board, find_board
 from lfrig.decode.lightfield import INVALID
+from lfrig.rig.calibrate.judging import arms_are_swapped
 from lfrig.rig.cameras.connect import SIMULATED_SERIALS
 from lfrig.rig.capture import Session
-from lfrig.rig.capture.review import arms_are_swapped
 from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.driver import SimulatedRig
 from lfrig.rig.simulator.model import random_rig
@@ -126,7 +126,7 @@ def test_a_missing_or_clipped_white_and_an_absent_chart_are_named_and_a_retake_m
 def test_after_a_bump_scenes_are_corrected_and_calibration_shots_start_nothing_new(workspace, rig):
     with Session(workspace, SimulatedRig(knocked(MODEL, (2.2, -1.5), (150, 20), 0.05), SIMULATED_SERIALS)) as session:
         review = session.shoot().review
-        assert [session.shoot(kind).shot.setup for kind in ("white", "board")] == [1, 1]
+        assert [session.shoot(kind).review.moved for kind in ("white", "board")] == [{}, {}]
     assert not review.moved and list(review.registration.corrected) == ["lattice", "arms"]
     assert "scene-004: the array moved" in rig("-C", workspace.root, "check")
     assert rig("-C", workspace.root, "calibrate", "--json")["rejected"] == {}
@@ -139,7 +139,7 @@ def test_after_a_bump_scenes_are_corrected_and_calibration_shots_start_nothing_n
     assert 0.02 < unseen.mean() < 0.1 and hr[unseen].mean() > 0.3 * hr.mean()
 
 
-def test_after_the_aperture_turns_scenes_are_left_out_until_bound_to_a_new_calibration(workspace, rig):
+def test_after_the_aperture_turns_scenes_are_left_out_until_there_is_a_new_calibration(workspace, rig):
     turned = replace(knocked(MODEL, (1.2, 0.5)), pupil_fill=0.9, drift=0)
     with Session(workspace, SimulatedRig(turned, SIMULATED_SERIALS)) as session:
         assert list(session.shoot().review.moved) == ["aperture"]
@@ -149,10 +149,10 @@ def test_after_the_aperture_turns_scenes_are_left_out_until_bound_to_a_new_calib
     assert built["pairs"] == 3 and "aperture ring" in built["excluded"][0]["reason"]
 
     with Session(workspace, SimulatedRig(turned, SIMULATED_SERIALS)) as session:
-        assert [session.shoot(kind).shot.setup for kind in ("white", "board", "board", "board", "scene")] == [2] * 5
+        for kind in ("white", "board", "board", "board", "scene"):
+            session.shoot(kind)
     rig("-C", workspace.root, "calibrate")
     assert rig("-C", workspace.root, "bind", "scene-001", "--json", status=1)["bound"] == []
-    assert rig("-C", workspace.root, "bind", "--json")["bound"] == ["scene-004", "scene-005"]
     assert rig("-C", workspace.root, "build-dataset", "--json")["built"] == ["scene-004", "scene-005", "scene-006"]
     pairs = json.loads((workspace.root / "dataset/manifest.json").read_text())["pairs"]
     assert [pair["calibration"] for pair in pairs] == ["0001"] * 3 + ["0002"] * 3
@@ -163,10 +163,10 @@ def test_after_the_aperture_turns_scenes_are_left_out_until_bound_to_a_new_calib
 def test_a_blank_scene_takes_its_arms_from_the_shots_around_it_and_says_so(workspace, rig, tmp_path):
     for arm in ("lf", "hr"):
         (tmp_path / f"{arm}.dng").write_bytes(shoot(at_shot(MODEL, 14), arm, Scene((), background=0.4), seed=9))
-    told = rig(
-        "-C", workspace.root, "import", "--lf", tmp_path / "lf.dng", "--hr", tmp_path / "hr.dng", "--name", "wall"
-    )
-    assert "is taken from scene-003" in told
+    files = ["--lf", tmp_path / "lf.dng", "--hr", tmp_path / "hr.dng"]
+    assert "looks like a white shot" in rig("-C", workspace.root, "import", "--as", "scene", *files, "--name", "wall")
+    rig("-C", workspace.root, "edit", "wall", "--as", "scene")
+    assert "is taken from scene-003" in rig("-C", workspace.root, "check")
     rig("-C", workspace.root, "build-dataset")
     rig("-C", workspace.root, "capture", "--name", "next")
     assert rig("-C", workspace.root, "build-dataset", "--json")["built"] == ["wall", "next"]
@@ -187,7 +187,7 @@ def test_keys_shoot_name_retake_and_reject_without_deleting(workspace, rig):
     output = rig("-C", workspace.root, "capture", "-i", keys="nvase\n r xq")
     shots = {shot.name: shot for shot in workspace.shots()[-3:]}
     assert {name: shot.rejected for name, shot in shots.items()} == {"vase": True, "vase-002": False, "scene-004": True}
-    assert shots["vase-002"].retake_of == "vase" and all(map(workspace.raws_exist, shots.values()))
+    assert shots["vase-002"].retake_of == "vase" and all(map(workspace.raws_are_whole, shots.values()))
     assert "(4 of 189)" in output and "closing white and board" in output
 
 

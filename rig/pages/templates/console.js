@@ -6,7 +6,7 @@ const STEPS = [
   { kind: "board", wanted: 10, how: "A new place, tilt and distance each time; 3 at least." },
 ];
 let live = {};
-let stored = { shots: [] };
+let stored = { shots: [], taken: {} };
 let chosen = null;
 let refused = null;
 
@@ -20,7 +20,7 @@ const url = (path, query) => `${path}?${new URLSearchParams(query)}`;
 const tab = () => location.hash.slice(1) || (stored.calibration ? "capture" : "calibrate");
 const lastOf = (wanted) => stored.shots.findLast((shot) => wanted(shot.kind));
 const lastScene = () => lastOf((kind) => kind === "scene");
-const taken = (kind) => stored.shots.filter((s) => s.kind === kind && s.usable && (s.setup === stored.setup || kind === "dark")).length;
+const taken = (kind) => stored.taken[kind] ?? 0;
 const nextStep = () => STEPS.find((step) => taken(step.kind) < step.wanted) ?? STEPS.at(-1);
 
 async function post(path, body = {}) {
@@ -120,7 +120,7 @@ function showStored() {
   byId("last").replaceChildren(judgedCard(lastScene()));
   byId("count").firstChild.textContent = `${stored.counts.scene ?? 0} of ${stored.target_pairs}`;
   Object.assign(byId("count").lastChild, { max: stored.target_pairs, value: stored.counts.scene ?? 0 });
-  byId("dataset").textContent = [`${stored.dataset_pairs} pairs built`, ...stored.bumps].join(" · ");
+  byId("dataset").textContent = [`${stored.dataset_pairs} pairs built${stored.dataset_out_of_date ? ", out of date" : ""}`, ...stored.bumps].join(" · ");
   if (stored.knobs && byId("knobs").hidden) showKnobs();
   showTab();
 }

@@ -64,7 +64,7 @@ def test_gamma_encoded_files_are_named_as_such():
 
 def test_corners_given_by_hand_and_the_root_polynomial_decode_to_the_same_colours(calibrated):
     _, inputs, outcome = calibrated
-    lf, hr, shot = outcome.calibration.lf, outcome.calibration.hr, inputs.charts[0]
+    lf, hr, shot = outcome.calibration.lf, outcome.calibration.hr, inputs.chart
     view = decode_views(shot.read("lf"), lf, 1).centre
     chart = find_chart(view)
     corners = chart.centres[[0, 5, 23, 18]]

@@ -102,7 +102,7 @@ def test_boards_taken_as_the_rig_drifts_still_calibrate_it(calibrated):
 
 def test_the_boards_give_the_hr_arms_defocus(calibrated):
     rig = replace(calibrated[0], hr_defocus_mm=40)
-    shots = {"charts": [source(rig, "chart")], "boards": [source(rig, "board", n) for n in range(4)], "scenes": []}
+    shots = {"chart": source(rig, "chart"), "boards": [source(rig, "board", n) for n in range(4)], "scenes": []}
     alignment = calibrate_rig(replace(calibrated[1], **shots)).calibration.alignment
     assert alignment.hr_focus_disparity == pytest.approx(rig.lens.disparity(np.array(840.0)), abs=0.004)
 

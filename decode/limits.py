@@ -1,0 +1,3 @@
+"""Limits that light modules need too."""
+
+MAX_SCALE = 8  # diffraction leaves no detail beyond it
