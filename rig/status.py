@@ -85,10 +85,11 @@ def status(workspace: Workspace) -> Status:
     scenes = {scene.name: applied[scene.name] for scene in timeline.of_kind("scene")}
     latest = timeline.latest
     manifest = Manifest.read_if_whole(workspace.dataset_folder)
-    out_of_date = dataset_is_due(timeline, manifest)
+    pairs = manifest.pairs if manifest else []
+    due = dataset_is_due(timeline, manifest)
 
     step = _calibration_step(timeline, latest, scenes)
-    if step is None and out_of_date:
+    if step is None and due:
         step = "`rig build-dataset`, or `rig preview` to look at the latest scene"
     target = workspace.config.rig.target_pairs
     if step is None and len(scenes) < target:
@@ -106,8 +107,8 @@ def status(workspace: Workspace) -> Status:
         calibration=latest.id if latest else None,
         missing=latest.missing if latest else ["lattice", "colour", "alignment"],
         bumps=bumps({name: found.drift for name, found in scenes.items() if found.drift}),
-        dataset_pairs=len(manifest.pairs) if manifest else 0,
-        dataset_out_of_date=out_of_date,
+        dataset_pairs=len(pairs),
+        dataset_out_of_date=due or any(pair.out_of_date for pair in pairs),
         next=step or "`rig verify`; the dataset is complete",
     )
 

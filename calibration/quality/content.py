@@ -10,6 +10,7 @@ from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.support.arrays import Array
 
 MINIATURE_PX = 72
+DIMMEST_MINIATURE = 0.1  # the root of its light; a darker frame's noise must not pass for detail
 SAME_SCENE = 0.55
 
 
@@ -37,7 +38,7 @@ def miniature(frame: Frame) -> Array:
     width, height = (max(int(n * shrink) // 2, 8) for n in frame.size)
     grey = cv2.pyrDown(np.sqrt(np.maximum(frame.reduced((2 * width, 2 * height)).mean(2), 0)))
     detail = cv2.GaussianBlur(grey, (0, 0), 0.8) - cv2.GaussianBlur(grey, (0, 0), 5)
-    return np.asarray(detail / max(grey.mean(), 1e-6))
+    return np.asarray(detail / max(grey.mean(), DIMMEST_MINIATURE))
 
 
 def is_featureless(lf_miniature: Array) -> bool:

@@ -10,8 +10,7 @@ from lfrig.decode.optics.move import Move
 
 APERTURE_LIMIT = 0.04  # of the pupil's width; a third of a stop is 0.11
 RELAY_BLUR_LIMIT_PX2 = 0.8  # twice this costs the outer views about 1 dB
-# Each of these costs an hr picture that was sharp a little over 1 dB.
-HR_FOCUS_LIMIT, HR_BLUR_LIMIT = 0.25, 0.17
+HR_FOCUS_LIMIT = HR_BLUR_LIMIT = 0.25  # either costs an hr picture that was sharp 1 to 2 dB
 FOCUS_LIMIT = 0.015
 LEAST_OVERLAP = 0.9
 # Smaller moves are corrected too, but are not worth a word.

@@ -11,6 +11,7 @@ from lfrig.decode.support.arrays import Array
 NEAR_DISPARITY = 0.03  # 6 cm before the focus, on the paper's rig
 FEATURE_ERROR = 0.15  # of its blur's variance; neighbouring features share much of it
 USUAL_SHARES = (2.0, 0.15, 0.05)  # the sigmas of the focus's move, of the blur in focus, and of the defocus's size
+LEAST_SCATTER = 0.08  # scenes have other detail than boards, so they differ more than boards do
 REWEIGHTINGS = 4
 SHARPEST_PX2 = 0.05  # the variance of the blur of an hr picture in focus, counting its other errors as blur
 
@@ -23,7 +24,8 @@ def hr_blur_change(tracks: Tracks, disparity: Array, alignment: Alignment) -> Re
     weights = weights * cauchy_weights(weights * (shares - np.median(shares)) ** 2)
     members = equal_parts(tracks.points, weights) * weights
     mean, variance = jackknife(members.sum(1)[:, None, None], (members @ shares)[:, None, None])
-    return Reading(float(mean[0]), float(SIGMAS * np.sqrt(variance[0] + alignment.hr_blur_scatter**2)))
+    between_subjects = max(alignment.hr_blur_scatter, LEAST_SCATTER)
+    return Reading(float(mean[0]), float(SIGMAS * np.sqrt(variance[0] + between_subjects**2)))
 
 
 def hr_focus_change(tracks: Tracks, disparity: Array, alignment: Alignment) -> Reading:

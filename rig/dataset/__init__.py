@@ -53,7 +53,8 @@ def build_dataset(
             contents.settings.model_dump() | {name: value for name, value in given.items() if value is not None}
         )
         built = []
-        if contents.sort_scenes() or any(workspace.review_of(shot) is None for shot in contents.timeline.usable):
+        unjudged = any(workspace.review_of(shot) is None for shot in contents.timeline.usable)
+        if contents.sort_scenes() or contents.not_built or unjudged:
             from lfrig.rig.calibrate import mended_timeline
 
             contents.timeline = mended_timeline(workspace, progress)

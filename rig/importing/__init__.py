@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from lfrig.decode.errors import RigError
@@ -108,6 +109,7 @@ def _restore(workspace: Workspace, shot: Shot, paths: dict[str, Path]) -> bool:
         stored = workspace.raw_path(shot, arm)
         if stored.exists():
             _copy(stored, workspace.root / "unclaimed" / f"damaged-{sha256(stored)[:8]}{stored.suffix}")
+        workspace.save(shot.changed(restored=datetime.now().astimezone()))
         _copy(paths[arm], stored)
     return bool(damaged)
 

@@ -28,17 +28,17 @@ def calibration_shots(timeline: Timeline) -> dict[str, Kind]:
 
 
 def calibration_is_due(timeline: Timeline) -> bool:
-    """A closing white or board that fits its calibration does not make one due."""
+    """A dark, or a closing white or board that fits its calibration, does not make one due."""
     in_use, shots = timeline.in_use, calibration_shots(timeline)
     if in_use is None or len(timeline.records) < len(in_use.calibrations):
         return True
     if in_use.settings != calibration_settings(timeline.workspace) or not in_use.shots.items() <= shots.items():
         return True
     for shot in timeline.usable:
-        if shot.kind != "scene" and shot.fingerprint not in in_use.shots:
+        if shot.kind not in ("scene", "dark") and shot.fingerprint not in in_use.shots:
             applied = timeline.as_stored(shot)
             fits = applied.record and not applied.record.missing and applied.drift and not applied.drift.moved
-            if shot.kind not in ("white", "board") or not fits:
+            if shot.kind == "chart" or not fits:
                 return True
     return False
 

@@ -49,6 +49,8 @@ class Shot(Record):
     """Chosen by hand, for its whole group."""
     bound_to: str | None = None
     """A calibration chosen by hand."""
+    restored: datetime | None = None
+    """When its damaged raws were last put back."""
     serials: list[str] = []
     """Of the bodies that were fired."""
     host_skew_ms: float | None = None

@@ -1,5 +1,4 @@
 import configparser
-import json
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 import scipy.io
 
+from lab import manifest_of
 from lfrig.decode.layouts import read_light_field
 from lfrig.decode.lightfield_file import read_h5
 from lfrig.decode.manifest import split_of
@@ -19,10 +19,6 @@ from lfrig.decode.support.arrays import linear_to_srgb, linear_to_ycbcr
 from lfrig.rig import dataset
 from lfrig.rig.workspace import Workspace
 from lfrig.sr.patches import Patches
-
-
-def manifest_of(folder):
-    return json.loads((folder / "manifest.json").read_text())
 
 
 def test_the_same_shots_give_the_same_bytes(workspace, rig, tmp_path):
