@@ -153,7 +153,7 @@ def measure_faults(rig, calibration):
                 counts[f"{arm} defocus costing {band}: caught"] += caught
 
 
-first = int(sys.argv[1]) if len(sys.argv) > 1 else 400  # none from there on was looked at in development
+first = int(sys.argv[1]) if len(sys.argv) > 1 else 500  # none from there on was looked at in development
 for seed, scenes in enumerate(np.array_split(range(SCENES), RIGS), first):
     rig, rng = random_case(seed)
     calibration = calibrated(rig)

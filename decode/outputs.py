@@ -86,7 +86,8 @@ class Output:
         (names,) = new.values()
         outgoing = outgoing | set(names)
         bystanders = {path.name for path in home.glob("*")} - outgoing - {RECORD, staging.name}
-        if bystanders or Path.cwd().is_relative_to(home):
+        is_fixed = Path.cwd().is_relative_to(home) or home.is_mount() or not os.access(home.parent, os.W_OK)
+        if home.exists() and (bystanders or is_fixed):
             write_text(home / RECORD, json.dumps(record | {key: sorted(outgoing) for key in new}))
             for name in outgoing:
                 if (home / name).exists():

@@ -123,15 +123,20 @@ def _calibration_step(timeline: Timeline, latest: CalibrationRecord | None, scen
     due = calibration_is_due(timeline)
     if latest is None or latest.missing:
         needs_colour = latest is None or "colour" in latest.missing
-        if needs_colour and timeline.chart_for(timeline.usable[-1]) is None:
+        if needs_colour and not timeline.good_charts:
             return TAKE_CHART
         present = Counter(shot.kind for shot in since_last_change(timeline))
         if due and (present["board"] >= WANTED_BOARDS or present["scene"]):
             return CALIBRATE
-        if not due and in_use and in_use.failure:
-            return f"calibrating failed: {in_use.failure}"
+        if not due and in_use and in_use.latest is None:
+            return f"calibrating failed for {in_use.problems[-1]}"
         return TAKE_CHART if needs_colour and latest and not due else TAKE_BOARDS
-    if due or any(found.record is None for found in scenes.values()):
+    waiting = [scene for scene in timeline.of_kind("scene") if scenes[scene.name].record is None]
+    if not due and any((chart := timeline.chart_for(scene)) and timeline.has_failed(chart) for scene in waiting):
+        return TAKE_CHART
+    if not due and waiting and in_use and in_use.problems:
+        return f"calibrating failed for {in_use.problems[0]}"
+    if due or waiting:
         return CALIBRATE
     last = timeline.usable[-1]
     if last.kind != "dark" and (drift := timeline.as_stored(last).drift) and drift.moved:

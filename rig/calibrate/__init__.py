@@ -44,7 +44,7 @@ def calibrate(workspace: Workspace, progress: Progress = quiet) -> CalibrationRe
             shots=calibration_shots(timeline),
             settings=calibration_settings(workspace),
             failed_charts=timeline.failed_charts,
-            failure=made.failure,
+            problems=made.warnings,
         )
         workspace.save_in_use(in_use)
 
@@ -84,29 +84,28 @@ def _make_all(timeline: Timeline, progress: Progress) -> _Made:
 def _make_with_charts(timeline: Timeline, progress: Progress) -> _Made:
     divider = Divider(timeline, progress)
     setups = divider.setups()
-    made = _Made(
-        left_out=divider.unreadable, failure="no white shot can be read. Import them again, or take a new one."
-    )
+    made = _Made(left_out=divider.unreadable)
     for k, setup in enumerate(setups):
         made.latest = None
         for chart in _charts_needed(timeline, setups, k):
             try:
-                made.latest = calibration_from(
-                    timeline.workspace, divider.with_chart(setup, chart, made.records), progress
-                )
+                chosen = divider.with_chart(setup, chart, made.records)
+                made.latest = calibration_from(timeline.workspace, chosen, progress)
                 made.records.append(made.latest)
             except ChartError:
                 raise
             except RigError as error:
                 made.latest = None
                 made.failure = str(error)
-                if k < len(setups) - 1:
-                    made.warnings.append(
-                        f"the shots from {timeline.shots[setup.start].name} on stay uncalibrated: {error}"
-                    )
-    if made.latest:
-        made.failure = None
+                made.warnings.append(f"the shots from {timeline.shots[setup.start].name} on: {error}")
+                made.records += _still_serving(timeline, setup)
     return made
+
+
+def _still_serving(timeline: Timeline, setup: Setup) -> list[CalibrationRecord]:
+    """A setup that cannot be calibrated now keeps the calibrations that it had."""
+    whites = {white.fingerprint for white in setup.chosen.whites}
+    return [r for r in timeline.records if whites & r.used and calibration_is_whole(timeline.workspace, r)]
 
 
 def _charts_needed(timeline: Timeline, setups: list[Setup], k: int) -> list[Shot | None]:
@@ -115,5 +114,8 @@ def _charts_needed(timeline: Timeline, setups: list[Setup], k: int) -> list[Shot
     is_last = k == len(setups) - 1
     before = len(timeline.shots) if is_last else setups[k + 1].end
     lit = [scene for scene in timeline.of_kind("scene") if after < timeline.place(scene) < before]
-    charts = [timeline.chart_for(shot) for shot in [*lit, *timeline.shots[-1:] * is_last]]
+    charts = [timeline.chart_for(scene) for scene in lit]
+    charts = [chart for chart in charts if not (chart and timeline.has_failed(chart))]
+    if is_last:
+        charts.append(next(reversed(timeline.good_charts), None))
     return list({chart.name if chart else None: chart for chart in charts}.values())

@@ -1,6 +1,6 @@
 """Make one calibration from chosen shots and store it, unless it has been made before."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -11,6 +11,7 @@ from lfrig.calibration.colour.reference import SPYDERCHECKR_LAB
 from lfrig.calibration.colour.reference_file import read_reference
 from lfrig.calibration.geometry.board import Board
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
+from lfrig.decode.errors import RigError
 from lfrig.decode.optics.calibration import FORMAT, write_calibration
 from lfrig.decode.support.files import write_text
 from lfrig.decode.support.progress import Progress
@@ -20,6 +21,8 @@ from lfrig.rig.workspace.config import ARMS
 from lfrig.rig.workspace.freshness import calibration_settings, digest
 from lfrig.rig.workspace.loading import calibration_is_whole, load_calibration, load_frame
 from lfrig.rig.workspace.records import CalibrationRecord, Shot
+
+DAMAGED = "its raws are missing or have changed. Import its files again."
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,17 @@ class Chosen:
     @property
     def shots(self) -> list[Shot]:
         return [*self.whites, *self.darks, *([self.chart] if self.chart else []), *self.boards, *self.scenes]
+
+    def without(self, damaged: list[Shot]) -> "Chosen":
+        """Raises RigError if no calibration can do without them."""
+        whites, darks, boards, scenes = (
+            [shot for shot in shots if shot not in damaged]
+            for shots in (self.whites, self.darks, self.boards, self.scenes)
+        )
+        needed = self.whites[0] if not whites else self.chart if self.chart in damaged else None
+        if needed:
+            raise RigError(f"{needed.kind} shot {needed.name}: {DAMAGED}")
+        return replace(self, whites=whites, darks=darks, boards=boards, scenes=scenes)
 
 
 def board_of(workspace: Workspace) -> Board:
@@ -70,7 +84,7 @@ def inputs_of(workspace: Workspace, chosen: Chosen) -> Inputs:
 
 
 def calibration_from(workspace: Workspace, chosen: Chosen, progress: Progress) -> CalibrationRecord:
-    """One whose file is damaged is made again under its own id."""
+    """One whose file is damaged is made again under its own id. Shots whose raws are damaged are done without."""
     recipe = digest(
         FORMAT,
         calibration_settings(workspace),
@@ -81,6 +95,9 @@ def calibration_from(workspace: Workspace, chosen: Chosen, progress: Progress) -
     before = next((record for record in workspace.calibrations() if record.recipe == recipe), None)
     if before and calibration_is_whole(workspace, before):
         return before
+    if damaged := [shot for shot in chosen.shots if not workspace.raws_are_whole(shot)]:
+        record = calibration_from(workspace, chosen.without(damaged), progress)
+        return record.model_copy(update={"rejected": record.rejected | {shot.name: DAMAGED for shot in damaged}})
 
     inputs = inputs_of(workspace, chosen)
     outcome = calibrate_rig(inputs, progress)

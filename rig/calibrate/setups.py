@@ -69,9 +69,7 @@ class Divider:
     def _white_groups(self) -> list[list[Shot]]:
         groups: list[list[Shot]] = []
         for white in self.timeline.of_kind("white"):
-            if not self.timeline.workspace.raws_are_whole(white):
-                self.unreadable[white.name] = "its raws are missing or have changed; import them again"
-            elif groups and self._fits(white, groups[-1][0]):
+            if groups and self._fits(white, groups[-1][0]):
                 groups[-1].append(white)
             else:
                 groups.append([white])
@@ -109,7 +107,8 @@ class Divider:
     def _joining(self, setup: Setup, later: list[Shot]) -> tuple[list[Shot], list[Shot]]:
         """The later boards that belong to the setup, and those from the first change on."""
         workspace = self.timeline.workspace
-        chosen = self.with_chart(setup, self.timeline.chart_for(setup.chosen.boards[-1]), [])
+        chart = self.timeline.chart_for(setup.chosen.boards[-1])
+        chosen = self.with_chart(setup, chart if chart in self.timeline.good_charts else None, [])
         try:
             record = calibration_from(workspace, chosen, self.progress)
         except RigError:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.manifest import BuildSettings, Exclusion, Manifest, PairEntry
-from lfrig.decode.support.files import sha256
+from lfrig.decode.support.files import remove_partial_files, sha256
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.rig.dataset.contents import Contents, recipe_of
 from lfrig.rig.status import status
@@ -57,7 +57,7 @@ def build_dataset(
         if contents.sort_scenes() or contents.not_built or unjudged:
             from lfrig.rig.calibrate import mended_timeline
 
-            contents.timeline = mended_timeline(workspace, progress)
+            contents.follow(mended_timeline(workspace, progress))
             built = _Builder(contents).build(contents.sort_scenes(), progress)
         if not contents.before and not contents.entries and not any(not r.missing for r in contents.timeline.records):
             raise RigError(f"there is no scene with a complete calibration. Next: {status(workspace).next}.")
@@ -93,8 +93,10 @@ class _Builder:
                 if time.monotonic() - committed > COMMIT_EVERY_S:
                     contents.commit()
                     committed = time.monotonic()
+            contents.commit()
         finally:
             pool.shutdown(cancel_futures=True)
+            remove_partial_files(contents.folder / "pairs")
         return built
 
     def _require_room(self, wanted: list[Shot]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,8 @@ def recipe_of(shot: Shot, applied: Applied, settings: BuildSettings) -> str:
 
 class Contents:
     def __init__(self, timeline: Timeline, folder: Path, force: bool) -> None:
-        self.timeline = timeline
         self.folder = folder
+        self.follow(timeline)
         self.before = self._own_manifest(force)
         self.settings = self.before.build_settings if self.before else BuildSettings()
         self.entries = {entry.name: entry for entry in self._entries_on_disk()}
@@ -39,11 +40,18 @@ class Contents:
         """New pairs, whose files wait beside the dataset's."""
         self.left_out: dict[str, str] = {}
         self.not_built: dict[str, str] = {}
-        self._splits = splits_of(timeline.shots)
         self._serials = {timeline.workspace.config.arm(arm).serial for arm in ARMS}
         self._serials |= {serial for shot in timeline.shots for serial in shot.serials}
         self._serials |= {file.exif.serial or "" for shot in timeline.shots for file in shot.files.values()}
         remove_partial_files(folder / "pairs")
+
+    def follow(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self._splits = splits_of(timeline.shots)
+        self._by_source: defaultdict[str, list[Shot]] = defaultdict(list)
+        for shot in timeline.shots:
+            if shot.complete:
+                self._by_source[shot.files["lf"].sha256].append(shot)
 
     def path_of(self, shot: Shot) -> Path:
         return self.folder / "pairs" / f"{shot.name}.h5"
@@ -115,9 +123,9 @@ class Contents:
 
     def finish(self) -> Manifest:
         """Drop the pairs that no longer belong, mark those that are out of date, and write the manifest and pages."""
-        self.commit()
         dropped = [entry for entry in list(self.entries.values()) if not self._keep(entry)]
-        self.entries = {name: entry for name, entry in self.entries.items() if entry not in dropped}
+        for entry in dropped:
+            del self.entries[entry.name]
 
         sources = dataset_sources(self.timeline)
         files = self.before.files if self.before else {}
@@ -154,7 +162,7 @@ class Contents:
         return True
 
     def _shots_of(self, entry: PairEntry) -> list[Shot]:
-        return [shot for shot in self.timeline.shots if shot.complete and shot.files["lf"].sha256 == entry.source]
+        return self._by_source[entry.source]
 
     def _set_aside_if_only_copy(self, old: PairEntry, new: PairEntry) -> None:
         """A new scene may have the name of a pair that cannot be made again. That one gets a longer name."""

@@ -24,7 +24,7 @@ def calibration_settings(workspace: Workspace) -> str:
 
 
 def calibration_shots(timeline: Timeline) -> dict[str, Kind]:
-    return {shot.fingerprint: shot.kind for shot in timeline.usable if shot.kind != "scene"}
+    return {shot.version: shot.kind for shot in timeline.usable if shot.kind != "scene"}
 
 
 def calibration_is_due(timeline: Timeline) -> bool:
@@ -35,7 +35,7 @@ def calibration_is_due(timeline: Timeline) -> bool:
     if in_use.settings != calibration_settings(timeline.workspace) or not in_use.shots.items() <= shots.items():
         return True
     for shot in timeline.usable:
-        if shot.kind not in ("scene", "dark") and shot.fingerprint not in in_use.shots:
+        if shot.kind not in ("scene", "dark") and shot.version not in in_use.shots:
             applied = timeline.as_stored(shot)
             fits = applied.record and not applied.record.missing and applied.drift and not applied.drift.moved
             if shot.kind == "chart" or not fits:

@@ -77,6 +77,11 @@ class Shot(Record):
         return fingerprint(self.files["lf"].sha256, self.files["hr"].sha256)
 
     @property
+    def version(self) -> str:
+        """It changes when its raws are restored, since it may have been passed over until then."""
+        return f"{self.fingerprint} {self.restored.isoformat() if self.restored else ''}".strip()
+
+    @property
     def scene(self) -> str:
         """Shots of one scene share a split."""
         return self.group or self.retake_of or self.name
@@ -174,10 +179,10 @@ class InUse(Record):
     latest: str | None
     """That of the rig as it stands now."""
     shots: dict[str, Kind]
-    """The calibration shots that there were, by fingerprint."""
+    """The calibration shots that there were, by `Shot.version`."""
     settings: str
     """A digest of those in rig.toml that calibrations depend on."""
     failed_charts: dict[str, str]
     """By fingerprint, with the reason."""
-    failure: str | None = None
-    """Why there is no `latest`."""
+    problems: list[str]
+    """Why some shots have no calibration. If there is no `latest`, the last is about that."""

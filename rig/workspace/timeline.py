@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice, takewhile
 from typing import get_args
 
 from lfrig.calibration.registration.borrowing import Neighbour, filled_in
@@ -20,6 +20,7 @@ NEIGHBOURS = 5  # on each side; the rig may have drifted too far since a shot be
 BOARDS_ASKED = 3  # on each side, until one shows the focus ring
 NO_CALIBRATION = "has no calibration yet. `rig status` says what is needed."
 OTHER_LAMP = "was shot under the light of {}, which no calibration has used yet. Run `rig calibrate`."
+FAILED_LAMP = "follows {}, which failed. Take another chart shot, or reject that one if the lamp is the same."
 
 DriftOf = Callable[[Shot, CalibrationRecord], Drift]
 """What a shot itself shows against a calibration. It raises RigError if the shot cannot be read."""
@@ -84,11 +85,28 @@ class Timeline:
         """The usable ones."""
         return self._by_kind[kind]
 
+    def has_failed(self, chart: Shot) -> bool:
+        return chart.fingerprint in self.failed_charts
+
+    @property
+    def good_charts(self) -> list[Shot]:
+        return [chart for chart in self.of_kind("chart") if not self.has_failed(chart)]
+
     def chart_for(self, shot: Shot) -> Shot | None:
-        """A second chart stands for a change of lamp, so it is the last one before the shot, or else the first."""
-        charts = [chart for chart in self.of_kind("chart") if chart.fingerprint not in self.failed_charts]
-        before = [chart for chart in charts if self.place(chart) <= self.place(shot)]
-        return before[-1] if before else next(iter(charts), None)
+        """A second chart stands for a change of lamp, so it is the last one before the shot, or else the first.
+
+        For one that failed, a good one with no scene between them stands in, or else the next good one. If there is
+        none, the lamp is unknown, and it is the failed one.
+        """
+        good = self.good_charts
+        before = [chart for chart in self.of_kind("chart") if self.place(chart) <= self.place(shot)]
+        if not good or not before:
+            return next(iter(good), None)
+        last = before[-1]
+        with_no_scene_between = takewhile(lambda other: other.kind != "scene", self._beside(last, -1))
+        return next(
+            (other for other in chain([last], with_no_scene_between, self._beside(last, 1)) if other in good), last
+        )
 
     def as_stored(self, shot: Shot) -> Applied:
         """`applied`, with nothing measured anew. Where something would have to be, it gives the likeliest record."""
@@ -109,8 +127,9 @@ class Timeline:
         candidates = self._candidates(shot)
         if not candidates:
             chart = self.chart_for(shot)
-            lacks_lamp = chart and any(not record.missing for record in self.records)
-            return Applied(None, reason=OTHER_LAMP.format(chart.name) if chart and lacks_lamp else NO_CALIBRATION)
+            if chart is None or all(record.missing for record in self.records):
+                return Applied(None)
+            return Applied(None, reason=(FAILED_LAMP if self.has_failed(chart) else OTHER_LAMP).format(chart.name))
         if shot.kind == "dark" or not shot.complete:
             return Applied(candidates[0], Drift())
         tried = []

@@ -237,3 +237,21 @@ def test_a_damaged_file_that_can_be_made_again_is(lab, first_day, name):
     assert "backup" not in lab("status") and len(lab.build()) == 2
     assert_same_pair(lab, first_day, "scene-10")
     lab("verify")
+
+
+def test_scenes_after_a_chart_that_is_not_found_wait_for_another(lab):
+    lab.add(scene(5, 19, warm=True), kind="chart")
+    lab.add(scene(0, 21, warm=True))
+    assert "shows no SpyderCheckr" in lab("calibrate", "--json")["rejected"]["scene-19"]
+    assert "scene-21" not in lab.build(status=1) and "--as chart" in lab("status", "--json")["next"]
+    lab.add(("chart", 0, 25, "first", True))
+    lab("calibrate")
+    assert "scene-21" in lab.build()
+
+
+def test_a_calibration_outlives_its_raws(lab):
+    for raw in lab.workspace.root.glob("shots/[wcb]*/*.dng"):
+        raw.unlink()
+    assert lab("calibrate", "--json")["id"] == "0001"
+    lab.workspace.configure(board={"square_mm": 12.5})
+    assert "Import its files again" in lab("calibrate", status=1) and len(lab.build()) == 2
