@@ -2,12 +2,12 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.limits import MAX_SCALE
+from lfrig.decode.limits import DATASET_FORMAT, MAX_SCALE
 from lfrig.decode.support.records import Record
 
 MANIFEST = "manifest.json"
@@ -79,6 +79,8 @@ class Exclusion(BaseModel):
 
 
 class Manifest(Record):
+    FORMAT: ClassVar[int] = DATASET_FORMAT
+
     conventions: dict[str, str] = CONVENTIONS
     settings: BuildSettings | None = None
     sources: str = ""

@@ -18,6 +18,12 @@ from lfrig.decode.support.arrays import Array, luminance
 WORKING_PX = 640
 LEAST_SQUARES = 10
 LEAST_MATCH = 0.9
+THRESHOLDS = np.geomspace(0.06, 0.95, 28)  # of the encoded brightness
+SMALLEST_SQUARE_PX2 = 60
+LARGEST_SQUARE = 0.05  # of the picture
+LEAST_FILL = 0.75  # of a blob's bounding rectangle
+MOST_OBLONG = 1.8
+OFF_GRID = 0.22  # of the step between patches
 PATCH_GRID = np.array(list(np.ndindex(COLUMNS, ROWS)), float)
 """(24, 2): each patch's column and row, A1..A6 to D1..D6."""
 
@@ -69,13 +75,13 @@ def find_chart(image: Array) -> Chart:
 def _squares(brightness: Array) -> Array:
     """(N, 3): x, y and side of the bright, squarish blobs at any threshold."""
     found = []
-    for level in np.geomspace(0.06, 0.95, 28):
+    for level in THRESHOLDS:
         contours, _ = cv2.findContours((brightness > level).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
         for contour in contours:
             area = -cv2.contourArea(contour, oriented=True)  # holes run the other way round
-            if 60 < area < brightness.size / 20:
+            if SMALLEST_SQUARE_PX2 < area < LARGEST_SQUARE * brightness.size:
                 centre, sides, _ = cv2.minAreaRect(contour)
-                if area > 0.75 * sides[0] * sides[1] and max(sides) < 1.8 * min(sides):
+                if area > LEAST_FILL * sides[0] * sides[1] and max(sides) < MOST_OBLONG * min(sides):
                     found.append((*centre, np.sqrt(area)))
     blobs = np.array(found).reshape(-1, 3)
     squares = []
@@ -101,7 +107,7 @@ def _grids(squares: Array) -> Iterator[tuple[Array, Array]]:
         index = offsets @ np.linalg.inv([near[0], across[0]])
         for reach in range(1, 8):
             whole = np.round(index)
-            member = (np.abs(index - whole).max(1) < 0.22) & (np.abs(whole).max(1) <= reach)
+            member = (np.abs(index - whole).max(1) < OFF_GRID) & (np.abs(whole).max(1) <= reach)
             index = _bent(offsets[member] / seed[2], whole[member], offsets / seed[2])
         if member.sum() >= LEAST_SQUARES and (key := frozenset(alike[member].tolist())) not in seen:
             seen.add(key)

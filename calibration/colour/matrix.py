@@ -15,6 +15,9 @@ Method = Literal["matrix", "root-polynomial"]
 LEAST_PATCHES = 14
 GLARE_DELTA_E = 5.0
 WORST_DELTA_E = 8.0
+SPECKS = 0.1  # of a patch's area
+LEAST_GREY_SLOPE = 0.62  # of the greys' logarithms: linear frames give 1, and gamma-encoded ones 0.45
+LIGHT_ROUNDS = 12
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class ColourFit:
 
 def patch_colours(samples: Array) -> Array:
     """(24, C) from `Chart.samples`; NaN for a patch that is clipped anywhere but in specks."""
-    clipped = np.isnan(samples).any(2).mean(1) > 0.1
+    clipped = np.isnan(samples).any(2).mean(1) > SPECKS
     return np.where(clipped[:, None], np.nan, np.median(np.nan_to_num(samples), 1))
 
 
@@ -80,7 +83,7 @@ def _require_linear(measured: Array, reference: Array, used: Array) -> None:
     greys = np.flatnonzero(used[: ROWS - 1])
     if len(greys) >= 3:
         slope = np.polyfit(np.log(reference[greys, 1]), np.log(np.maximum(measured[greys, 1], 1e-6)), 1)[0]
-        if slope < 0.62:
+        if slope < LEAST_GREY_SLOPE:
             raise RigError("is gamma-encoded, or veiled by flare. Use raws or linear files, and shade the objective.")
 
 
@@ -96,7 +99,7 @@ def _solve(measured: Array, reference: Array, used: Array, method: Method) -> tu
     places = np.c_[np.ones(len(PATCH_GRID)), PATCH_GRID - PATCH_GRID.mean(0)]
     light = np.ones(len(places))
     options = {"method": "Cheung 2004", "terms": 3} if method == "matrix" else {"method": "Finlayson 2015", "degree": 2}
-    for _ in range(12):
+    for _ in range(LIGHT_ROUNDS):
         even = np.maximum(measured[used], 0) / light[used, None]
         matrix = colour_science().matrix_colour_correction(even, reference[used], **options)
         ratio = _terms(even, method) @ matrix.T @ LUMINANCE / (reference[used] @ LUMINANCE)

@@ -5,7 +5,7 @@ import numpy as np
 from lfrig.decode.lightfield import INVALID, HrImage
 from lfrig.decode.optics.hr_camera import HrSampling, on_sensor
 from lfrig.decode.resample.develop import ONE, SATURATED_SUM, SIGNAL_SUM, TERMS, WHITE_SUM, WORK_ROWS, ZERO, develop
-from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.sensor.frame import Frame, KernelFrame
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import in_bands, inlined, kernel
 
@@ -58,7 +58,7 @@ def _cubic(distance: np.float32) -> np.float32:
 def _sample_rows(
     start: int,
     stop: int,
-    frame: tuple[Array, Array, Array, int, float],
+    frame: KernelFrame,
     flat: Array,
     points: Array,
     stretch: tuple[float, float],

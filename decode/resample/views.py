@@ -13,7 +13,7 @@ from lfrig.decode.optics.geometry import Lattice, apply_affine, moved_from_still
 from lfrig.decode.optics.lenslet_camera import LensletCamera
 from lfrig.decode.optics.move import Move
 from lfrig.decode.provenance import Lenslets, Provenance
-from lfrig.decode.resample.views_kernel import LANES, sample_lenslets
+from lfrig.decode.resample.views_kernel import LANES, Angles, FlatField, sample_lenslets
 from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.support.kernels import in_bands
 
@@ -31,7 +31,7 @@ def require_views(lattice: Lattice, views: int, stride: int = 1) -> None:
 def decode_views(
     frame: Frame, camera: LensletCamera, views: int | None = None, stride: int = 1, move: Move | None = None
 ) -> LightField:
-    """views x views, `stride` sensor pixels apart; by default as many as fit the pitch.
+    """A lenslet frame -> views x views of (H, W, C), `stride` sensor pixels apart; by default as many as fit the pitch.
 
     `move` is how far the array has moved on the sensor since the white frame.
     """
@@ -46,29 +46,18 @@ def decode_views(
         white = camera.movable_white.after(move)
         sensor_from_step = moved_from_still(move)[:2, :2] @ sensor_from_step
     # The kernel works along the sensor's own axes; the view's mirroring and quarter turns only reorder views.
-    (xu, xv), (yu, yv) = np.abs(sensor_from_step)
-    turn = np.sign(sensor_from_step) * (np.eye(2) if xu + yv >= xv + yu else 1 - np.eye(2))
-    places = (steps @ turn / stride + views // 2).astype(int)
+    is_upright = np.trace(np.abs(sensor_from_step)) >= np.trace(np.abs(sensor_from_step[::-1]))
+    turn = np.sign(sensor_from_step) * (np.eye(2) if is_upright else 1 - np.eye(2))
+    view_places = (steps @ turn / stride + views // 2).astype(int)
+    angles = Angles(steps[0, :, 0].copy(), sensor_from_step @ turn.T, view_places @ [1, views])
+    dimmest = np.float32(DIMMEST_SAMPLE * camera.centre_white * frame.planes_per_channel)
+    flat_field = FlatField(white, response.dark_offset, dimmest)
 
     samples = np.empty((views * views, len(centres), len(camera.colour)), np.float32)
     flags = np.empty(samples.shape[:2], np.uint8)
-    in_bands(
-        sample_lenslets,
-        len(centres),
-        8 * LANES,
-        frame.for_kernel(),
-        (
-            white,
-            response.dark_offset,
-            np.float32(DIMMEST_SAMPLE * camera.centre_white * frame.planes_per_channel),
-        ),
-        centres,
-        (steps[0, :, 0].copy(), sensor_from_step @ turn.T, places @ [1, views]),
-        camera.lattice.walls,
-        np.ascontiguousarray(camera.colour, np.float32),
-        samples.reshape(len(samples), -1),
-        flags,
-    )
+    colour = np.ascontiguousarray(camera.colour, np.float32)
+    given = frame.for_kernel(), flat_field, centres, angles, camera.lattice.walls, colour
+    in_bands(sample_lenslets, len(centres), 8 * LANES, *given, samples.reshape(len(samples), -1), flags)
     if camera.lattice.kind == "hexagonal":
         samples = np.stack([camera.blended(view) for view in samples])
         flags = np.bitwise_or.reduce(flags[:, camera.sources[1]], -1)

@@ -5,14 +5,32 @@ and compiles to vector instructions. The lattice's rotation is then two shears: 
 the columns (Catmull and Smith 1980). Together they are one bilinear interpolation.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lfrig.decode.resample.develop import ONE, TERMS, WORK_ROWS, ZERO, develop
-from lfrig.decode.sensor.frame import DARK_UNIT
+from lfrig.decode.sensor.frame import DARK_UNIT, KernelFrame
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import inlined, kernel
 
 LANES = 128
+
+
+class FlatField(NamedTuple):
+    white: Array
+    dark_offset: Array
+    dimmest: np.float32
+    """A sample with less of the white frame's light than this is invalid."""
+
+
+class Angles(NamedTuple):
+    steps: Array
+    """Along one side of the grid of views."""
+    sensor_from_step: Array
+    """(2, 2), near the identity."""
+    view_of: Array
+    """Where in the output each (row, column) of steps goes."""
 
 
 @inlined
@@ -30,10 +48,10 @@ def _blend(
 def sample_lenslets(
     start: int,
     stop: int,
-    frame: tuple[Array, Array, Array, int, float],
-    response: tuple[Array, Array, np.float32],
+    frame: KernelFrame,
+    response: FlatField,
     centres: Array,
-    angles: tuple[Array, Array, Array],
+    angles: Angles,
     walls: Array,
     matrix: Array,
     out: Array,
@@ -41,9 +59,7 @@ def sample_lenslets(
 ) -> None:
     """Fill out (views, lenslets * C) and flags (views, lenslets) for lenslets start..stop.
 
-    `angles` holds the steps along one side, the near-identity (2, 2) that turns them into sensor pixels,
-    and where in `out` each (row, column) of steps goes. A pixel at d from a centre is inside that
-    micro-image if |walls @ d| <= 1/2.
+    A pixel at d from a centre is inside that micro-image if |walls @ d| <= 1/2.
     """
     planes, origins, channels, step, clip_level = frame
     white, dark, dimmest = response

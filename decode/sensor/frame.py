@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,16 @@ from lfrig.decode.support.arrays import Array
 
 CLIP_SHARE = 0.985  # sensors flatten out a little under their stated white level
 DARK_UNIT = np.float32(2**-17)  # an eighth of a 14-bit count; int16 then reaches a quarter of full scale
+
+
+class KernelFrame(NamedTuple):
+    """A `Frame` as a compiled loop can take it."""
+
+    planes: Array
+    origins: Array
+    channels: Array
+    step: int
+    clip_level: np.float32
 
 
 @dataclass(frozen=True)
@@ -48,8 +59,8 @@ class Frame:
     def planes_per_channel(self) -> float:
         return len(self.pattern) / len(set(self.pattern))
 
-    def for_kernel(self) -> tuple[Array, Array, Array, int, np.float32]:
-        return self.planes, self.origins, self.channels, self.step, np.float32(self.clip_level)
+    def for_kernel(self) -> KernelFrame:
+        return KernelFrame(self.planes, self.origins, self.channels, self.step, np.float32(self.clip_level))
 
     def sample(self, points: Array) -> Array:
         """(...): the mean of the planes, each interpolated bilinearly at sensor points (..., 2)."""

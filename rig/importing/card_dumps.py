@@ -16,6 +16,8 @@ from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.progress import Progress, track
 from lfrig.decode.support.records import SAME_TIME_S
 
+UNTOLD = 0.01  # the credit for a pair whose content cannot tell
+CONTENT_SLACK = 0.25  # how far under the best likeness a true pair may be
 REACH = 8  # how far the dumps may be out of step, beyond the difference in their lengths
 
 
@@ -57,14 +59,14 @@ def pair_files(lf_paths: Sequence[Path], hr_paths: Sequence[Path], progress: Pro
     if timed:
         gaps = np.subtract.outer([take.time_s or 0 for take in lf], [take.time_s or 0 for take in hr])
         # The clocks' offset is the one under which most files meet a partner that shows the same scene.
-        credit = np.where(np.isnan(content), 0.01, content)
+        credit = np.where(np.isnan(content), UNTOLD, content)
         offsets = np.unique(np.round(gaps[credit > 0], 1))
         closeness = (np.maximum(1 - np.abs(gaps - offset) / SAME_TIME_S, 0) ** 0.25 for offset in offsets)
         scores = max((near * credit for near in closeness), key=lambda s: s.max(1).clip(0).sum(), default=credit)
     elif np.isnan(content).all() and len(lf) != len(hr):
         scores = np.equal.outer([take.path.stem for take in lf], [take.path.stem for take in hr]) * 1.0
     else:
-        scores = np.where(np.isnan(content), 0.01, content)
+        scores = np.where(np.isnan(content), UNTOLD, content)
     return [(lf[i].path, hr[j].path) for i, j in _in_order(scores)]
 
 
@@ -90,7 +92,7 @@ def _content_scores(lf: list[Take], hr: list[Take]) -> Array:
     for i, small in telling.items():
         for j, other in others.items():
             score = likeness(small, other, pose) if abs(i - j) <= reach else 0
-            scores[i, j] = score - max(SAME_SCENE, best - 0.25)
+            scores[i, j] = score - max(SAME_SCENE, best - CONTENT_SLACK)
     return scores
 
 

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.layouts import read_light_field, scenes_under
-from lfrig.decode.lightfield_file import FORMAT, open_light_field, read_h5, read_h5_hr
+from lfrig.decode.lightfield_file import open_light_field, read_h5, read_h5_hr
+from lfrig.decode.limits import DATASET_FORMAT
 from lfrig.decode.support.files import require_format
 from lfrig.sr.data.samples import Sample, reduced
 from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr
@@ -90,7 +91,7 @@ def pair_files(folder: Path, split: str | None = None) -> list[Path]:
         return []
     try:
         manifest = json.loads(path.read_bytes())
-        require_format(path, manifest["format_version"], FORMAT)
+        require_format(path, manifest["format_version"], DATASET_FORMAT)
         return [folder / pair["path"] for pair in manifest["pairs"] if split in (None, pair["split"])]
     except (ValueError, KeyError, TypeError) as error:
         raise RigError(f"{path}: is damaged, or is not lfrig's. Run `rig verify`.") from error

@@ -15,6 +15,8 @@ from lfrig.sr.ops.stereo import carried_detail
 
 WARP_TARGETS = 3  # a sample's views share most of what they can teach
 ANCHOR_WEIGHT = 4.0
+BLANK_MSE = 2e-5
+CVS_SHARE, BD_SHARE = 0.12, 0.03  # of a run
 PAPERS_WEIGHT = 8.0  # beside log MSE, whose gradient is about a hundred times that of L1
 RIM_WEIGHT = 0.15  # a patch's rim shows what the centre view does not; in a whole picture that is rare
 
@@ -47,7 +49,7 @@ def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequ
     # The mean of log MSE is the mean PSNR, which is what is scored. The floor keeps blank patches from ruling.
     rim = error.shape[-1] // 16
     weights = F.pad(error.new_ones([side - 2 * rim for side in error.shape[-2:]]), (rim,) * 4, value=RIM_WEIGHT)
-    return torch.log((error.square() * weights).flatten(1).mean(1) + 2e-5).mean()
+    return torch.log((error.square() * weights).flatten(1).mean(1) + BLANK_MSE).mean()
 
 
 def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]) -> list[Stage]:
@@ -104,7 +106,7 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
         return papers_loss(batch, result) + ANCHOR_WEIGHT * torch.mean(trust * (result - anchor).abs())
 
     return [
-        Stage("cvs", cvs, cvs_loss, 0.12),
-        Stage("bd", bd, bd_loss, 0.03),
-        Stage("network", network, network_loss, 0.85),
+        Stage("cvs", cvs, cvs_loss, CVS_SHARE),
+        Stage("bd", bd, bd_loss, BD_SHARE),
+        Stage("network", network, network_loss, 1 - CVS_SHARE - BD_SHARE),
     ]
