@@ -29,6 +29,14 @@ def open_light_field(path: Path) -> AbstractContextManager[h5py.File]:
     return open_h5(path, FORMAT)
 
 
+def is_pair(path: Path) -> bool:
+    """Whether it is a rig's pair, wherever it has been copied to."""
+    if not path.is_file() or path.suffix.lower() != ".h5":
+        return False
+    with open_light_field(path) as file:
+        return any(name.startswith("hr_x") for name in file)
+
+
 def write_h5(path: Path, content: LightField | ViewStream | Pair, written_by: str | None = None) -> None:
     """`written_by` is the command that may replace the file."""
     stream, hr = (content.lf.stream(), content.hr) if isinstance(content, Pair) else (content.stream(), {})
@@ -105,6 +113,12 @@ def read_h5_hr(path: Path | str, scale: int, window: Window | None = None) -> Ar
     """(sH, sW, 3) linear, if the file has an HR image at that scale."""
     with open_light_field(Path(path)) as file:
         return _linear(file, f"hr_x{scale}", _slices(window, scale)) if f"hr_x{scale}" in file else None
+
+
+def read_h5_flags(path: Path, scale: int, window: Window | None = None) -> Array:
+    """(sH, sW): those of a pair's HR image at that scale."""
+    with open_light_field(path) as file:
+        return np.asarray(file[f"hr_x{scale}_flags"][_slices(window, scale)])
 
 
 def _thumbnail(pixels: Array) -> bytes:

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel
 
@@ -12,6 +12,7 @@ from lfrig.decode.support.records import Record
 
 MANIFEST = "manifest.json"
 PAGES = ("README.md", "contact-sheet.html")
+CITATION, CROISSANT = "CITATION.cff", "croissant.json"
 
 CONVENTIONS = {
     "lf_axes": "view row, view column, y, x, channel (RGB)",
@@ -50,6 +51,7 @@ class PairEntry(BaseModel):
     """Shares of the picture that are clipped, out of gamut and defocused."""
     warnings: list[str]
     note: str = ""
+    simulated: bool = False
     out_of_date: str | None = None
     """Why it could not be built again. It is the last good pair."""
     next_sha256: str | None = None
@@ -73,6 +75,18 @@ class BuildSettings(BaseModel):
         return cls(**given)
 
 
+class Credits(BaseModel):
+    """The section [dataset] of rig.toml."""
+
+    title: str = "A hybrid light-field dataset"
+    description: str = ""
+    authors: list[str] = []
+    licence: str = ""
+    citation: str = ""
+    url: str = ""
+    version: str = ""
+
+
 class Exclusion(BaseModel):
     name: str
     reason: str
@@ -82,6 +96,7 @@ class Manifest(Record):
     FORMAT: ClassVar[int] = DATASET_FORMAT
 
     conventions: dict[str, str] = CONVENTIONS
+    credits: Credits = Credits()
     settings: BuildSettings | None = None
     sources: str = ""
     """A digest of the shots and calibrations that it was built from. Empty while a build is under way."""
@@ -89,7 +104,7 @@ class Manifest(Record):
     pairs: list[PairEntry]
     excluded: list[Exclusion]
     files: dict[str, str]
-    """The checksums of the card and the contact sheet."""
+    """The checksums of the card, the contact sheet and the metadata."""
     checksum: str = ""
     """Of the manifest itself, as written with this field empty."""
 
@@ -104,6 +119,10 @@ class Manifest(Record):
         """One that does not record them shows them in its pairs."""
         shown = BuildSettings(views=self.pairs[0].lf_shape[0], scales=self.pairs[0].scales) if self.pairs else None
         return self.settings or shown or BuildSettings()
+
+    @property
+    def empty_splits(self) -> list[Split]:
+        return [split for split in get_args(Split) if all(pair.split != split for pair in self.pairs)]
 
     def sealed(self) -> Self:
         text = self.model_copy(update={"checksum": ""}).text()

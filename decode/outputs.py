@@ -18,7 +18,12 @@ from lfrig.decode.support.files import write_text
 
 RECORD = ".lfrig.json"
 WORKSPACE_FILE = "rig.toml"
+WEIGHTS_FOLDER = "weights"
 KEPT_FOLDERS = ("shots", "calibrations", "unclaimed")
+
+
+def workspace_holding(path: Path) -> Path | None:
+    return next((folder for folder in [path, *path.parents] if (folder / WORKSPACE_FILE).is_file()), None)
 
 
 def require_unprotected(out: Path, inputs: Sequence[Path | None] = ()) -> None:

@@ -53,6 +53,7 @@ class Registration:
 class Enlargement:
     model: str
     scale: int
+    weights_sha256: str | None = None
 
 
 @dataclass(frozen=True)

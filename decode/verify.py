@@ -23,6 +23,17 @@ def verify_dataset(folder: Path | str, progress: Progress = quiet) -> tuple[int,
     return len(manifest.pairs), problems | verify_files(folder, expected, "Verifying", progress)
 
 
+def unlisted_files(folder: Path) -> list[str]:
+    """Those in a dataset's folder that its manifest has no checksum for. Hidden files do not count."""
+    manifest = Manifest.read_or_none(folder / MANIFEST)
+    if manifest is None:
+        return []
+    listed = {MANIFEST, *manifest.files, *(entry.path for entry in manifest.pairs)}
+    paths = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
+    visible = [path.as_posix() for path in paths if not any(part.startswith(".") for part in path.parts)]
+    return [name for name in visible if name not in listed]
+
+
 def verify_files(folder: Path, expected: dict[str, set[str | None]], label: str, progress: Progress) -> dict[str, str]:
     """What is wrong with each of the folder's files that does not have one of its expected checksums."""
     problems = {}

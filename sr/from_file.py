@@ -1,17 +1,25 @@
-"""`rig sr`: from a stored light field to a stored light field."""
+"""`rig sr`: from a stored light field, or a whole dataset, to stored light fields."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.layouts import files_of, light_field_writer, read_light_field
+from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import ViewStream
-from lfrig.decode.lightfield_file import read_h5_hr
+from lfrig.decode.lightfield_file import is_pair, read_h5_hr
 from lfrig.decode.outputs import Output
 from lfrig.decode.sensor.images import display_to_linear, read_image
-from lfrig.decode.support.progress import Progress, quiet
+from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.progress import Progress, quiet, track
+from lfrig.sr.data.stored import pair_files, pairs_in_split
 from lfrig.sr.inference import stream_views
-from lfrig.sr.models import Model, load_model
+from lfrig.sr.models import Model, default_model, load_model
+from lfrig.sr.naming import files_named
+
+PAIR_VIEWS = 3
+PAIR_BITS = 16
 
 
 def super_resolve_file(
@@ -25,48 +33,77 @@ def super_resolve_file(
     device: str | None = None,
     progress: Progress = quiet,
     force: bool = False,
+    split: str | None = None,
+    tuned: Path | None = None,
 ) -> dict[str, Any]:
-    """Returns what was done."""
-    source, hr = Path(source), Path(hr) if hr else None
-    weights = Path(model) if model else None
-    with light_field_writer(Output(Path(out), "sr", [*files_of(source), hr, weights], force)) as write:
-        stream, bits, loaded = _super_resolved(source, hr, model, scale, views, stride, device, progress)
+    """Returns what was done. Each pair of a dataset, or of its `split`, becomes a folder of views under `out`.
+
+    `tuned` is as in `load_model`.
+    """
+    source, out, hr = Path(source), Path(out), Path(hr) if hr else None
+    request = _Request(model, scale, views, stride, device, tuned)
+    named = files_named(model) if model else []
+    if pair_files(source):
+        if hr or out.suffix.lower() == ".h5":
+            raise RigError(f"{source}: is a dataset. It needs no --hr, and -o must name a folder.")
+        pairs = pairs_in_split(source, split or "all")
+        return _whole_dataset(pairs, Output(out, "sr", [*pairs, *named], force), request, progress)
+    if split:
+        raise RigError(f"{source}: is not a dataset, so it has no splits. Leave out --split.")
+
+    with light_field_writer(Output(out, "sr", [*files_of(source), hr, *named], force)) as write:
+        image = display_to_linear(read_image(hr)) if hr else None
+        loaded, views = request.settle(source, image)
+        stream, bits = _super_resolved(source, image, loaded, views, stride, progress)
         write(stream, bits)
-    return {
-        "out": str(out),
-        "model": loaded.network.name,
-        "scale": loaded.scale,
-        "device": str(loaded.device),
-        "shape": stream.shape,
-        "view_step": stream.about.view_step,
-    }
+    return _summary(out, loaded, stream)
+
+
+@dataclass(frozen=True)
+class _Request:
+    model: str | None
+    scale: int | None
+    views: int | None
+    stride: int | None
+    device: str | None
+    tuned: Path | None
+
+    def settle(self, source: Path, image: Array | None) -> tuple[Model, int | None]:
+        """The model for that light field, and the number of views to read. None is all of them."""
+        centre, _ = read_light_field(source, 1, 1)
+        scale = self.scale
+        if image is not None and scale is None:
+            scale = max(round(len(image) / len(centre.centre)), 1)
+        takes_three = centre.is_dense or self.stride or len(files_of(source)) == PAIR_VIEWS**2
+        usual_views = self.views or (PAIR_VIEWS if takes_three else None)
+
+        has_hr = image is not None or (is_pair(source) and read_h5_hr(source, scale or 2) is not None)
+        name = self.model or default_model(has_hr, usual_views, scale or 2, self.device)
+        loaded = load_model(name, scale, self.device, self.views, self.tuned)
+        return loaded, self.views or loaded.network.views or usual_views
+
+
+def _whole_dataset(pairs: list[Path], output: Output, request: _Request, progress: Progress) -> dict[str, Any]:
+    names = [pair.stem for pair in pairs]
+    with output.folder(lambda path: path.name in names) as folder:
+        loaded, views = request.settle(pairs[0], None)
+        for pair in track(pairs, "Pairs", progress):
+            stream, _ = _super_resolved(pair, None, loaded, views, request.stride, quiet)
+            write_views(folder / pair.stem, stream, PAIR_BITS)
+    return _summary(output.path, loaded, stream) | {"pairs": names}
 
 
 def _super_resolved(
-    source: Path,
-    hr: Path | None,
-    model: str | None,
-    scale: int | None,
-    views: int | None,
-    stride: int | None,
-    device: str | None,
-    progress: Progress,
-) -> tuple[ViewStream, int, Model]:
-    centre, _ = read_light_field(source, 1, 1)
-    image = display_to_linear(read_image(hr)) if hr else None
-    if image is not None and scale is None:
-        scale = max(round(len(image) / len(centre.centre)), 1)
-    is_file = source.suffix.lower() == ".h5"
-    if model is None:
-        hybrid = image is not None or (is_file and read_h5_hr(source, scale or 2) is not None)
-        model = "mpvr" if not hybrid else "hlfssr" if scale in (None, 2) and views in (None, 3) else "warp"
-    loaded = load_model(model, scale, device)
-    if image is None and is_file and loaded.network.hybrid:
-        image = read_h5_hr(source, loaded.scale)
-
-    views = views or loaded.network.views or (3 if centre.is_dense or stride else None)
-    lf, bits = read_light_field(source, views, stride, denoised=loaded.network.learnt)
+    source: Path, image: Array | None, model: Model, views: int | None, stride: int | None, progress: Progress
+) -> tuple[ViewStream, int]:
+    if image is None and model.network.hybrid and is_pair(source):
+        image = read_h5_hr(source, model.scale)
+    lf, bits = read_light_field(source, views, stride, denoised=model.network.learnt)
     with about(source):
-        if loaded.network.views and not lf.valid_views.all():
+        if model.network.views and not lf.valid_views.all():
             raise RigError("some of these views lie outside the pupil. Use a smaller --stride.")
-        return stream_views(lf, image, loaded, progress), bits, loaded
+        return stream_views(lf, image, model, progress), bits
+
+
+def _summary(out: Path, model: Model, stream: ViewStream) -> dict[str, Any]:
+    return {"out": str(out), **model.describe(), "shape": stream.shape, "view_step": stream.about.view_step}

@@ -55,7 +55,8 @@ def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progr
             yield ycbcr_to_linear(view, ceiling)
 
     rows, columns, height, width, channels = lf.views.shape
-    provenance = replace(lf.provenance, cameras=None, enlargement=Enlargement(model.network.name, model.scale))
+    enlargement = Enlargement(model.network.name, model.scale, model.weights_sha256)
+    provenance = replace(lf.provenance, cameras=None, enlargement=enlargement)
     about = replace(lf, flags=None, provenance=provenance)
     peak = 2 * max(float(lf.views.max()), 0 if hr is None else float(hr.max()))
     return ViewStream(about, (rows, columns, height * model.scale, width * model.scale, channels), peak, views())

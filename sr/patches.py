@@ -2,19 +2,30 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.lightfield_file import open_light_field, read_h5, read_h5_hr
-from lfrig.sr.data.stored import pair_files
+from lfrig.decode.lightfield import CLIPPED, INVALID
+from lfrig.decode.lightfield_file import Window, open_light_field, read_h5, read_h5_flags, read_h5_hr
+from lfrig.sr.data.samples import Sample, flipped, one_size_down, parallax_shifts, sheared
+from lfrig.sr.data.stored import pair_files, pair_sample
+from lfrig.sr.ops.pixels import grid_offsets
 
 
 class Patches(Dataset[dict[str, Tensor]]):
     """Every whole square of every pair: `lf` (V, U, side, side, 3) and `hr` (scale * side, scale * side, 3).
 
     Both are linear float32. The views span the pupil unless a stride is given. Only a patch's bytes are read.
+
+    With `luma`, a patch is what the trainer gives a network: `lr` (V, U, side, side) and `hr` (1, scale * side,
+    scale * side). Each of these options implies it:
+
+    - `half_size` reduces both by the scale, and adds the captured views as `truth` (V, U, side, side).
+    - `flips` turns each patch to one of eight orientations, drawn from torch's generator.
+    - `masks` adds `lr_mask`, `hr_mask` and `truth_mask`, which are false where a pixel is clipped or invalid.
     """
 
     def __init__(
@@ -25,9 +36,20 @@ class Patches(Dataset[dict[str, Tensor]]):
         scale: int = 2,
         side: int = 32,
         stride: int | None = None,
+        *,
+        luma: bool = False,
+        half_size: bool = False,
+        flips: bool = False,
+        masks: bool = False,
     ) -> None:
-        self.views, self.scale, self.stride = views, scale, stride
-        self.windows: list[tuple[Path, tuple[int, int, int]]] = []
+        self.views = views
+        self.scale = scale
+        self.stride = stride
+        self.luma = luma or half_size or flips or masks
+        self.half_size = half_size
+        self.flips = flips
+        self.masks = masks
+        self.windows: list[tuple[Path, Window]] = []
         for path in pair_files(Path(folder), split):
             with open_light_field(path) as file:
                 if f"hr_x{scale}" not in file:
@@ -47,5 +69,40 @@ class Patches(Dataset[dict[str, Tensor]]):
 
     def __getitem__(self, index: int) -> dict[str, Tensor]:
         path, window = self.windows[index]
+        if self.luma:
+            return self._as_trained(path, window)
         lf = read_h5(path, self.views, self.stride, window).views
         return {"lf": torch.from_numpy(lf), "hr": torch.from_numpy(read_h5_hr(path, self.scale, window))}
+
+    def _as_trained(self, path: Path, window: Window) -> dict[str, Tensor]:
+        sample = pair_sample(path, self.views, self.scale, window, self.stride)
+        faults = self._faults(path, window) if self.masks else None
+        if self.half_size:
+            shifts = parallax_shifts(sample.batched())
+            sample = one_size_down(sample.batched(), shifts).first()
+            faults = _faults_one_size_down(faults, shifts, self.scale) if faults else None
+        if self.flips:
+            seed = int(torch.randint(2**31, ()))
+            sample = flipped(sample, np.random.default_rng(seed))
+            faults = flipped(faults, np.random.default_rng(seed)) if faults else None
+
+        names = ["lr", "hr", "truth"] if self.half_size else ["lr", "hr"]
+        patch = {name: getattr(sample, name) for name in names}
+        return patch | ({f"{name}_mask": getattr(faults, name) == 0 for name in names} if faults else {})
+
+    def _faults(self, path: Path, window: Window) -> Sample:
+        """A sample that is 1 where a pixel is clipped or invalid, and 0 elsewhere."""
+        lf = read_h5(path, self.views, self.stride, window)
+        assert lf.flags is not None
+        in_views = (lf.flags & (CLIPPED | INVALID) > 0) | ~lf.valid_views[..., None, None]
+        in_hr = read_h5_flags(path, self.scale, window)[None] & (CLIPPED | INVALID) > 0
+        offsets = grid_offsets(self.views, self.views)
+        return Sample(torch.from_numpy(in_views).float(), torch.from_numpy(in_hr).float(), offsets, torch.empty(0))
+
+
+def _faults_one_size_down(faults: Sample, shifts: Tensor, scale: int) -> Sample:
+    """A reduced pixel is at fault if any pixel in it is."""
+    truth = sheared(faults.lr[None], shifts, scale)[0].round()
+    height, width = truth.shape[-2:]
+    hr = faults.hr[:, : height * scale, : width * scale]
+    return Sample(torch.max_pool2d(truth, scale), torch.max_pool2d(hr, scale), faults.offsets, truth)

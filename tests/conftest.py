@@ -10,6 +10,7 @@ from lfrig.cli import main
 
 # libgphoto2 saves its settings under this folder, for every camera and every later process.
 os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()
+os.environ["LFRIG_LPIPS"] = "none"  # the default would download AlexNet
 
 
 def run_rig(*arguments, status=0, keys=None):

@@ -1,8 +1,10 @@
 """Light fields as folders of sRGB-encoded `view_RR_CC.png`."""
 
+import json
 import re
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +14,10 @@ from lfrig.decode.layouts.hci import hci_view_files
 from lfrig.decode.lightfield import LightField, ViewStream, centred
 from lfrig.decode.sensor.images import IMAGE_SUFFIXES, bits_of, display_to_linear, encode_png, read_image
 from lfrig.decode.support.arrays import Array, linear_to_display
-from lfrig.decode.support.files import write_bytes
+from lfrig.decode.support.files import write_bytes, write_text
 
 WRITERS = 4
+MODEL_FILE = "model.json"  # beside super-resolved views
 GRID_NAME = re.compile(r"(?:view|lf|out)_(\d+)_(\d+)(?:_.*)?", re.IGNORECASE)  # ours, Inria's and Stanford's
 
 
@@ -81,3 +84,5 @@ def write_views(folder: Path, lf: LightField | ViewStream, bits: int = 16) -> No
                 pending.popleft().result()
         for future in pending:
             future.result()
+    if enlargement := stream.about.provenance.enlargement:
+        write_text(folder / MODEL_FILE, json.dumps(asdict(enlargement)))

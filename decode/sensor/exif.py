@@ -30,6 +30,7 @@ def read_exif(path: Path) -> Exif:
                 if taken.strip("0: ")
                 else None,
                 serial=tags.get(Base.BodySerialNumber),
+                model=tags.get(Base.Model),
             )
         except (SyntaxError, ValueError, TypeError, OSError, OverflowError, struct.error):
             return Exif()

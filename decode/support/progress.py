@@ -6,7 +6,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 Progress = Callable[[str, int, int], None]
-"""Called with a label, the steps done and the steps in all."""
+"""Called with a label, the steps done and the steps in all. A label may end in details that change, in brackets."""
 
 
 def quiet(label: str, done: int, total: int) -> None:

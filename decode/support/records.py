@@ -18,6 +18,7 @@ class Exif(BaseModel):
     taken: datetime | None = None
     """By the camera's clock."""
     serial: str | None = None
+    model: str | None = None
 
 
 class Record(BaseModel):

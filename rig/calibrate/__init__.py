@@ -35,18 +35,12 @@ def calibrate(workspace: Workspace, progress: Progress = quiet) -> CalibrationRe
         judge_pending(workspace, progress)
         timeline = Timeline(workspace)
         if not timeline.of_kind("white"):
+            _withdraw_those_of_rejected_whites(timeline)
             faulty = [shot for shot in timeline.shots if shot.kind == "white" and shot.fault and not shot.rejected]
             raise RigError(f"white shot {faulty[-1].name}: {faulty[-1].fault}" if faulty else NO_WHITE)
         made = _make_all(timeline, progress)
-        in_use = InUse(
-            calibrations=list(dict.fromkeys(record.id for record in made.records)),
-            latest=made.latest.id if made.latest else None,
-            shots=calibration_shots(timeline),
-            settings=calibration_settings(workspace),
-            failed_charts=timeline.failed_charts,
-            problems=made.warnings,
-        )
-        workspace.save_in_use(in_use)
+        latest = made.latest.id if made.latest else None
+        _save_in_use(timeline, [record.id for record in made.records], latest, made.warnings)
 
     failed_charts = {
         c.name: why for c in timeline.of_kind("chart") if (why := timeline.failed_charts.get(c.fingerprint))
@@ -69,6 +63,26 @@ def mended_timeline(workspace: Workspace, progress: Progress = quiet) -> Timelin
         calibrate(workspace, progress)
         return Timeline(workspace)
     return timeline
+
+
+def _withdraw_those_of_rejected_whites(timeline: Timeline) -> None:
+    """No calibration can be made in their place, but no scene may pass as fitting them."""
+    rejected = {s.fingerprint for s in timeline.shots if s.kind == "white" and s.complete and not s.usable}
+    kept = [record.id for record in timeline.records if not rejected & record.used]
+    if len(kept) < len(timeline.records):
+        _save_in_use(timeline, kept, kept[-1] if kept else None, [])
+
+
+def _save_in_use(timeline: Timeline, calibrations: list[str], latest: str | None, problems: list[str]) -> None:
+    in_use = InUse(
+        calibrations=list(dict.fromkeys(calibrations)),
+        latest=latest,
+        shots=calibration_shots(timeline),
+        settings=calibration_settings(timeline.workspace),
+        failed_charts=timeline.failed_charts,
+        problems=problems,
+    )
+    timeline.workspace.save_in_use(in_use)
 
 
 def _make_all(timeline: Timeline, progress: Progress) -> _Made:

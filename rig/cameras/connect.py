@@ -2,9 +2,7 @@
 
 from lfrig.decode.errors import RigError
 from lfrig.rig.cameras.interface import Driver
-from lfrig.rig.workspace.config import Config
-
-SIMULATED_SERIALS = {"lf": "simulated-lf", "hr": "simulated-hr"}
+from lfrig.rig.workspace.config import SIMULATED_SERIALS, Config
 
 
 def driver_for(config: Config) -> Driver:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 POSITIVE = click.IntRange(1)
 
+MODEL_HELP = "hlfssr, warp, mpvr, bicubic, a weights file, or FILE.py:Class[=WEIGHTS]"
+SPLITS = click.Choice(["test", "validation", "train", "all"])
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 KINDS = click.Choice(["scene", "white", "dark", "board", "chart"])
 force_option = click.option("--force", is_flag=True, help="Replace an output that this command did not write.")
@@ -35,6 +38,14 @@ def open_workspace() -> "Workspace":
     return Workspace(folder) if (folder := named_folder()) else Workspace.find()
 
 
+def tuned_weights() -> Path | None:
+    """The workspace's folder of weights, if a command is run in one. Training machines may lack pydantic."""
+    from lfrig.decode.outputs import WEIGHTS_FOLDER, workspace_holding
+
+    root = named_folder() or workspace_holding(Path.cwd())
+    return root / WEIGHTS_FOLDER if root else None
+
+
 def say(message: object) -> None:
     """Messages go to stderr, results to stdout."""
     print(message, file=sys.stderr)
@@ -50,19 +61,23 @@ def report(as_json: bool, data: dict[str, Any], *lines: object, failed: bool = F
 def progress_bars() -> Iterator[Progress]:
     """Bars on a terminal. Elsewhere, a line at each tenth, so that logs show progress too."""
     from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import MofNCompleteColumn
     from rich.progress import Progress as Bars
 
     console = Console(stderr=True)
     tasks: dict[str, Any] = {}
-    with Bars(console=console, disable=not console.is_terminal, redirect_stdout=False) as bars:
+    columns = [*Bars.get_default_columns(), MofNCompleteColumn()]
+    with Bars(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False) as bars:
 
         def update(label: str, done: int, total: int) -> None:
+            task = label.partition(" (")[0]
             if console.is_terminal:
-                if label not in tasks:
-                    tasks[label] = bars.add_task(label)
-                bars.update(tasks[label], completed=done, total=total)
-            elif tasks.get(label) != (tenth := 10 * done // total) and total > 1:
-                tasks[label] = tenth
+                if task not in tasks:
+                    tasks[task] = bars.add_task(task)
+                bars.update(tasks[task], description=escape(label), completed=done, total=total)
+            elif tasks.get(task) != (tenth := 10 * done // total) and total > 1:
+                tasks[task] = tenth
                 say(f"{label}: {done} of {total}")
 
         yield update

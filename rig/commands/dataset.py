@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from lfrig.rig.commands.common import (
+    MODEL_HELP,
     PATH,
     POSITIVE,
+    SPLITS,
     device_option,
     force_option,
     json_option,
@@ -49,6 +51,8 @@ def build_dataset(as_json: bool, **options: Any) -> None:
         say(f"left out {exclusion.name}: {exclusion.reason}")
     for name, reason in out_of_date.items():
         say(f"kept the last good pair of {name}, which is out of date: {reason}")
+    for split in manifest.empty_splits:
+        say(f"warning: the {split} split is empty. Put a scene there with `rig edit NAME --split {split}`.")
     report(
         as_json,
         {
@@ -57,6 +61,7 @@ def build_dataset(as_json: bool, **options: Any) -> None:
             "built": result.built,
             "excluded": [exclusion.model_dump() for exclusion in manifest.excluded],
             "out_of_date": out_of_date,
+            "empty_splits": manifest.empty_splits,
         },
         f"{result.folder}: "
         f"{len(manifest.pairs)} pairs ({len(result.built)} built now, {len(manifest.excluded)} left out)",
@@ -69,17 +74,19 @@ def build_dataset(as_json: bool, **options: Any) -> None:
 @json_option
 def verify(folder: Path | None, as_json: bool) -> None:
     """Check files against their checksums: a dataset's, or a workspace's raws and dataset."""
-    from lfrig.decode.verify import verify_dataset
+    from lfrig.decode.verify import unlisted_files, verify_dataset
     from lfrig.rig.workspace import CONFIG, Workspace
     from lfrig.rig.workspace.verify import Verified, verify_workspace
 
     with progress_bars() as progress:
         if folder and not (folder / CONFIG).is_file():
-            found = Verified(*verify_dataset(folder, progress), without_raws=[])
+            found = Verified(*verify_dataset(folder, progress), without_raws=[], unlisted=unlisted_files(folder))
         else:
             found = verify_workspace(Workspace(folder) if folder else open_workspace(), progress)
     if found.without_raws:
         say(f"warning: the raws of {', '.join(found.without_raws)} are not there, so they were not checked")
+    if found.unlisted:
+        say(f"warning: the manifest does not list {', '.join(found.unlisted)}, so these were not checked")
     lines = [f"{path} {problem}" for path, problem in found.problems.items()]
     if found.problems:
         lines.append("Import a shot's files again to restore its raws. Delete a changed pair, and build again.")
@@ -87,14 +94,17 @@ def verify(folder: Path | None, as_json: bool) -> None:
         lines.append(
             f"All {found.pairs} pairs are intact." if found.pairs else "Nothing is damaged, but there is no pair."
         )
-    report(as_json, {"pairs": found.pairs, "problems": found.problems}, *lines, failed=bool(found.problems))
+    report(
+        as_json,
+        {"pairs": found.pairs, "problems": found.problems, "unlisted": found.unlisted},
+        *lines,
+        failed=bool(found.problems),
+    )
 
 
 @click.command()
 @click.argument("name", required=False)
-@click.option(
-    "--model", metavar="M", help="hlfssr, warp, mpvr or a weights file [default: hlfssr for x2 on CUDA, else warp]."
-)
+@click.option("--model", metavar="M", help=f"{MODEL_HELP} [default: hlfssr for x2 on CUDA, else warp].")
 @click.option("--scale", type=click.IntRange(1, 8), default=2, show_default=True)
 @device_option
 @click.option("--open", "show", is_flag=True, help="Open the page in a browser.")
@@ -119,6 +129,7 @@ def preview(name: str | None, model: str | None, scale: int, device: str | None,
 @click.option("--views", type=POSITIVE, metavar="N", help="NxN views [default: 5 for BasicLFSR, 9 for HCI, else all].")
 @click.option("--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil].")
 @click.option("--scale", type=click.Choice([2, 4]), default=2, show_default=True, help="Of basiclfsr's reduction.")
+@click.option("--split", type=SPLITS, help="Of a dataset [default: all, with splits.csv].")
 @click.option("-o", "--out", required=True, type=PATH, metavar="DIR")
 @force_option
 @json_option

@@ -2,30 +2,38 @@
 
 import shlex
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lfrig.rig.commands.common import (
+    MODEL_HELP,
     PATH,
     POSITIVE,
+    SPLITS,
     device_option,
     force_option,
     json_option,
     open_workspace,
     progress_bars,
     report,
+    say,
+    tuned_weights,
 )
+from lfrig.sr.naming import tuned_file
 from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
-
-model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
 
 
 @click.command()
 @click.argument("source", metavar="INPUT", type=PATH)
 @click.option("--hr", type=PATH, metavar="IMAGE", help="The HR image of the centre view [default: the pair's own].")
-@click.option("--model", metavar="M", help=f"{model_help} [default: hlfssr at x2, warp above; mpvr with no HR image].")
+@click.option(
+    "--model",
+    metavar="M",
+    help=f"{MODEL_HELP} [default: mpvr with no HR image, hlfssr for 3x3 at x2 on CUDA, else warp].",
+)
 @click.option("--scale", type=POSITIVE, help="[default: that of --hr, or 2]")
 @click.option(
     "--views",
@@ -36,26 +44,26 @@ model_help = "hlfssr, warp, mpvr, bicubic, or a weights file"
 @click.option(
     "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil; else 1]."
 )
+@click.option("--split", type=SPLITS, help="Of a dataset [default: all].")
 @device_option
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
 @force_option
 @json_option
 def sr(as_json: bool, **options: Any) -> None:
-    """Super-resolve a pair file, a light-field file or a folder of views."""
+    """Super-resolve a pair file, a light-field file, a folder of views or a whole dataset."""
     from lfrig.sr.from_file import super_resolve_file
 
     with progress_bars() as progress:
-        result = super_resolve_file(**options, progress=progress)
-    report(
-        as_json,
-        result,
-        "{out}: {shape[0]}x{shape[1]} views of {shape[3]}x{shape[2]}, by {model} x{scale} on {device}".format(**result),
-    )
+        result = super_resolve_file(**options, progress=progress, tuned=tuned_weights())
+    pairs = f"{len(result['pairs'])} pairs, each " if "pairs" in result else ""
+    views = "{shape[0]}x{shape[1]} views of {shape[3]}x{shape[2]}".format(**result)
+    model = "{model} x{scale} ({weights}) on {device}".format(**result)
+    report(as_json, result, f"{result['out']}: {pairs}{views}, by {model}")
 
 
 @click.command()
 @click.argument("data", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--model", type=click.Choice(list(ABLATIONS)), default="hlfssr", show_default=True)
+@click.option("--model", metavar="M", default="hlfssr", show_default=True, help="hlfssr, warp, mpvr or FILE.py:Class.")
 @click.option("-o", "--out", type=PATH, help="The weights file [default: weights/MODEL.safetensors in the workspace].")
 @click.option("--rendered", is_flag=True, help="Train on scenes rendered on the fly.")
 @click.option("--textures", type=PATH, help="Photographs to paint rendered scenes with.")
@@ -101,13 +109,16 @@ def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: boo
     if rendered and data:
         raise click.UsageError("Give DATA or --rendered, not both.")
     if not (out and (data or rendered)):
-        root = open_workspace().root
-        out, data = (
-            out or root / "weights" / f"{options['model']}.safetensors",
-            data or (() if rendered else (root / "dataset",)),
-        )
+        workspace = open_workspace()
+        out = out or tuned_file(workspace.weights_folder, options["model"])
+        data = data or (() if rendered else (workspace.dataset_folder,))
     with progress_bars() as progress:
         card = train(Settings(out, data, **options), progress, shlex.join(["rig", *sys.argv[1:]]))
+    if card["empty_validation_split"]:
+        say(
+            "warning: the validation split is empty, so a strip of each training pair stood in. "
+            "Put a scene there with `rig edit NAME --split validation`."
+        )
     scores = card["validation"]
     kept = (
         "no step beat the starting weights, so they were kept"
@@ -121,9 +132,22 @@ def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: boo
     )
 
 
+def _named_folders(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Path]:
+    parts = [text.partition("=") for text in texts]
+    folders = {name: Path(folder).expanduser() for name, _, folder in parts if name and folder}
+    if len(folders) < len(texts):
+        raise click.BadParameter("write NAME=DIR, with another name for each")
+    return folders
+
+
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, path_type=Path))
-@click.option("--model", metavar="M", required=True, help=model_help)
+@click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--model", "names", metavar="M", multiple=True, help=f"{MODEL_HELP}; may repeat.")
+@click.option(
+    "--results", metavar="NAME=DIR", multiple=True, callback=_named_folders, help="Another method's views; may repeat."
+)
+@click.option("--inputs", type=PATH, metavar="DIR", help="Write the reduced views that another method must start from.")
+@click.option("--split", type=SPLITS, help="Of a built dataset [default: test].")
 @click.option("--scale", type=POSITIVE)
 @click.option(
     "--protocol",
@@ -134,26 +158,58 @@ def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: boo
 @click.option(
     "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil; else 1]."
 )
+@click.option(
+    "--ssim-range",
+    type=click.Choice([1, 2]),
+    default=1,
+    show_default=True,
+    help="2 is the scale of many published tables.",
+)
+@click.option("--lpips", type=click.Choice(["alex", "vgg", "none"]), help="[default: alex, with the lpips extra]")
 @device_option
+@click.option("-o", "--out", type=PATH, metavar="DIR", help="Write scores.csv, table.tex and report.html.")
+@click.option(
+    "--figures", type=click.IntRange(0), metavar="N", default=3, show_default=True, help="Scenes of each DATA to draw."
+)
+@force_option
 @json_option
-def evaluate(folder: Path, model: str, scale: int | None, device: str | None, as_json: bool, **options: Any) -> None:
-    """Score a model on folders of scenes, or without labels on a built dataset."""
-    from lfrig.sr.evaluation import evaluate
+def evaluate(
+    data: tuple[Path, ...],
+    names: tuple[str, ...],
+    results: dict[str, Path],
+    inputs: Path | None,
+    device: str | None,
+    out: Path | None,
+    figures: int,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score and compare methods on folders of scenes, or without labels on a built dataset."""
+    if not (names or results or inputs):
+        raise click.UsageError("Give --model, --results or --inputs.")
+    from lfrig.rig.evidence import evidence_folder, write_evidence
+    from lfrig.rig.evidence.tables import terminal_lines
+    from lfrig.sr.evaluation import compare, write_inputs
+    from lfrig.sr.evaluation.protocol import PAPERS_VIEWS, Protocol
     from lfrig.sr.models import load_model
 
+    views = options["views"] or PAPERS_VIEWS.get(options["protocol"])
+    models = [load_model(name, options["scale"], device, views, tuned_weights()) for name in names]
     with progress_bars() as progress:
-        result = evaluate(folder, load_model(model, scale, device), **options, progress=progress)
-    rows = {**result["scenes"], "mean": result["mean"]}
-    width = max(map(len, rows))
-    lines = [
-        f"{name:{width}}  {s['psnr_db']:7.2f}  {s['ssim']:.4f}    {s['epi_ssim']:.4f}"
-        + (f"  {s['lpips']:.4f}" if s["lpips"] is not None else "")
-        for name, s in rows.items()
-    ]
-    report(
-        as_json,
-        result,
-        result["method"],
-        f"{'':{width}}  PSNR dB    SSIM  EPI SSIM" + "   LPIPS" * (result["mean"]["lpips"] is not None),
-        *lines,
-    )
+        if inputs:
+            protocol = Protocol.of(models, options["protocol"], options["views"], options["scale"])
+            write_inputs(data, inputs, protocol, options["stride"], options["split"], progress, force)
+        if not (models or results):
+            return report(as_json, {"inputs": inputs}, inputs)
+        with evidence_folder(out, force) if out else nullcontext() as folder:
+            comparison = compare(data, models, results, **options, exhibits=figures if out else 0, progress=progress)
+            if folder:
+                write_evidence(comparison, folder, progress)
+
+    for warning in comparison.warnings:
+        say(f"warning: {warning}")
+    summaries = {name: comparison.summary(name) for name in comparison.methods}
+    found = next(iter(summaries.values())) if len(summaries) == 1 else {"method": comparison.how()}
+    page = out / "report.html" if out else None
+    report(as_json, found | {"methods": summaries, "report": page}, *terminal_lines(comparison), page)

@@ -1,11 +1,12 @@
-"""A dataset's card and contact sheet."""
+"""A dataset's card, contact sheet and metadata."""
 
 from collections import Counter
 from pathlib import Path
 
 from lfrig.decode.lightfield_file import open_light_field
-from lfrig.decode.manifest import PAGES, Manifest
+from lfrig.decode.manifest import CITATION, CROISSANT, PAGES, Manifest
 from lfrig.decode.support.files import sha256, write_text
+from lfrig.rig.dataset.citing import MARK, citation_file, croissant_file
 from lfrig.rig.pages.html import data_url, figures, render
 
 NOTABLE = {"clipped": 0.005, "out_of_gamut": 0.02, "defocused": 0.25}
@@ -29,8 +30,19 @@ def write_pages(folder: Path, manifest: Manifest) -> dict[str, str]:
             }
         )
     calibrations = {id: figures(summary) for id, summary in manifest.calibrations.items()}
+    values = {"manifest": manifest, "splits": splits, "tiles": tiles, "calibrations": calibrations}
     for name, template in zip(PAGES, ("card.md", "contact_sheet.html"), strict=True):
-        write_text(
-            folder / name, render(template, manifest=manifest, splits=splits, tiles=tiles, calibrations=calibrations)
-        )
-    return {name: sha256(folder / name) for name in PAGES}
+        write_text(folder / name, render(template, **values))
+    _write_unless_foreign(folder / CITATION, citation_file(manifest))
+    _write_unless_foreign(folder / CROISSANT, croissant_file(manifest))
+    return {name: sha256(folder / name) for name in (*PAGES, CITATION, CROISSANT) if (folder / name).is_file()}
+
+
+def _write_unless_foreign(path: Path, text: str | None) -> None:
+    """A lab may have written that file itself. With no text, lfrig's own is removed."""
+    if path.is_file() and path.stat().st_size and MARK.encode() not in path.read_bytes():
+        return
+    if text is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_text(path, text)

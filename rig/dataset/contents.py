@@ -7,7 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.manifest import MANIFEST, PAGES, BuildSettings, Exclusion, Manifest, PairEntry
+from lfrig.decode.manifest import (
+    CITATION,
+    CROISSANT,
+    MANIFEST,
+    PAGES,
+    BuildSettings,
+    Credits,
+    Exclusion,
+    Manifest,
+    PairEntry,
+)
 from lfrig.decode.outputs import require_unprotected
 from lfrig.decode.support.files import remove_partial_files, sha256
 from lfrig.rig.workspace.config import ARMS
@@ -96,6 +106,7 @@ class Contents:
             "split": self._splits[shot.name],
             "tags": shot.tags,
             "note": shot.note,
+            "simulated": shot.simulated,
         }
         if applied and applied.drift:
             review = self.timeline.workspace.review_of(shot)
@@ -202,7 +213,9 @@ class Contents:
         ]
 
     def _pages_are_whole(self, files: dict[str, str]) -> bool:
-        return all((path := self.folder / name).is_file() and sha256(path) == files.get(name) for name in PAGES)
+        present = {name for name in (CITATION, CROISSANT) if (self.folder / name).is_file()}
+        names = {*PAGES, CROISSANT, *present, *files}
+        return all((path := self.folder / name).is_file() and sha256(path) == files.get(name) for name in names)
 
     def _public(self, text: str) -> str:
         """A manifest is meant for publishing, so it holds no camera's serial and no path of this machine."""
@@ -223,6 +236,7 @@ class Contents:
         }
         used = {pair.calibration for pair in pairs}
         return Manifest(
+            credits=Credits(**self.timeline.workspace.config.dataset.model_dump()),
             settings=self.settings,
             sources=sources,
             calibrations={id: summaries[id] for id in sorted(used) if id in summaries},

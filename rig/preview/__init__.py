@@ -30,6 +30,7 @@ class Preview:
     shot: str
     model: str
     weights: str
+    weights_sha256: str | None
     scale: int
     device: str
     warnings: list[str]
@@ -86,17 +87,10 @@ def preview(
             raise RigError(problem)
         decoding = pool.submit(_decoded, timeline, shot, frames, scale)  # it goes on while torch loads
         from lfrig.sr.inference import super_resolve
-        from lfrig.sr.models import choose_device, load_model, read_weights
+        from lfrig.sr.models import default_model, load_model
 
-        def own(name: str) -> Path | None:
-            path = workspace.root / "weights" / f"{name}.safetensors"
-            return path if path.is_file() and scale in read_weights(path)[0].scales else None
-
-        if model is None:
-            hlfssr = (scale == 2 and choose_device(device).type == "cuda") or (own("hlfssr") and not own("warp"))
-            model = "hlfssr" if hlfssr else "warp"
-        weights = own(model) or model
-        loaded = load_model(weights, scale, device)
+        model = model or default_model(True, 3, scale, device)
+        loaded = load_model(model, scale, device, tuned=workspace.weights_folder)
         pair = decoding.result()
 
     views = loaded.network.views or 3
@@ -106,15 +100,7 @@ def preview(
     bicubic = super_resolve(captured, None, load_model("bicubic", scale, "cpu"))
     registered = pair.lf.provenance.registered
     warnings = list(registered.moved.values()) if registered else []
-    done = Preview(
-        page_of(workspace, shot.name),
-        shot.name,
-        loaded.network.name,
-        "bundled" if weights == loaded.network.name else Path(weights).name,
-        scale,
-        str(loaded.device),
-        warnings,
-    )
+    done = Preview(page_of(workspace, shot.name), shot.name, warnings=warnings, **loaded.describe())
     disparity = local_disparity(pair.lf) * stride * scale
     write_text(done.page, preview_page(asdict(done), bicubic, result, disparity))
     return done

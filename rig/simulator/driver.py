@@ -12,7 +12,7 @@ from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.model import RigModel
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
-from lfrig.rig.workspace.config import ArmSection, CaptureSection
+from lfrig.rig.workspace.config import SIMULATED_MODEL, ArmSection, CaptureSection
 from lfrig.sr.scenes.shapes import Scene
 
 
@@ -47,7 +47,7 @@ class SimulatedBody:
         self.exposed: deque[datetime] = deque()
 
     def describe(self) -> dict[str, str]:
-        return {"model": "Simulated 90D", "battery": "100%"}
+        return {"model": SIMULATED_MODEL, "battery": "100%"}
 
     def prepare(self, arm: ArmSection, capture: CaptureSection) -> None:
         self.settings = arm

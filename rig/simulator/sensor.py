@@ -12,6 +12,7 @@ from lfrig.decode.support.arrays import Array
 from lfrig.rig.simulator.hr_arm import hr_light
 from lfrig.rig.simulator.lf_arm import lf_light
 from lfrig.rig.simulator.model import SENSOR_FROM_SRGB, Arm, RigModel
+from lfrig.rig.workspace.config import SIMULATED_MODEL
 from lfrig.sr.scenes.shapes import Scene
 
 BLACK, WHITE = 512, 13036  # as its files declare them
@@ -70,7 +71,7 @@ def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datet
 
     tags = [
         (271, "s", 0, "lfrig"),
-        (272, "s", 0, "Simulated 90D"),
+        (272, "s", 0, SIMULATED_MODEL),
         (33421, "H", 2, (2, 2)),
         (33422, "B", 4, ["RGB".index(colour) for colour in pattern]),
         (33434, "2I", 1, Fraction(shutter_s).limit_denominator(16000).as_integer_ratio()),
@@ -78,7 +79,7 @@ def to_dng(mosaic: Array, pattern: str, shutter_s: float, iso: int, taken: datet
         (36867, "s", 0, f"{taken:%Y:%m:%d %H:%M:%S}"),
         (37521, "s", 0, f"{taken.microsecond // 10000:02}"),
         (50706, "B", 4, (1, 4, 0, 0)),  # DNGVersion
-        (50708, "s", 0, "Simulated 90D"),
+        (50708, "s", 0, SIMULATED_MODEL),
         (50714, "H", 1, black),
         (50717, "H", 1, WHITE),
         (50721, "2i", 9, rationals(SENSOR_FROM_SRGB @ XYZ_TO_SRGB)),  # ColorMatrix1

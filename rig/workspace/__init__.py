@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.outputs import WORKSPACE_FILE
+from lfrig.decode.outputs import WEIGHTS_FOLDER, WORKSPACE_FILE, workspace_holding
 from lfrig.decode.support.files import sha256
 from lfrig.rig.workspace.config import Config, read_config, write_settings
 from lfrig.rig.workspace.names import free_name, valid_name
@@ -45,8 +45,11 @@ class Workspace:
     @classmethod
     def find(cls) -> "Workspace":
         """The workspace that holds the current folder."""
-        here = Path.cwd()
-        return cls(next((folder for folder in [here, *here.parents] if (folder / CONFIG).is_file()), here))
+        return cls(workspace_holding(Path.cwd()) or Path.cwd())
+
+    @property
+    def weights_folder(self) -> Path:
+        return self.root / WEIGHTS_FOLDER
 
     def configure(self, **sections: dict[str, Any]) -> None:
         """Change rig.toml, as in `configure(lf={"iso": 200})`."""

@@ -9,14 +9,17 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from lfrig.decode.errors import RigError
+from lfrig.decode.manifest import Credits
 from lfrig.decode.support.files import require_format, write_text
 
 FORMAT = 1
 FULL_SIZE = (6984, 4660)  # all that LibRaw shows of a 90D's frame
 ARMS = ("lf", "hr")
+SIMULATED_MODEL = "Simulated 90D"
+SIMULATED_SERIALS = {"lf": "simulated-lf", "hr": "simulated-hr"}
 
 
 def seconds(shutter: object) -> float:
@@ -71,6 +74,10 @@ class ChartSection(Section):
         return corners
 
 
+class DatasetSection(Section, Credits):
+    licence: str = Field("", validation_alias=AliasChoices("licence", "license"))
+
+
 class Knobs(Section):
     """Mounts of the simulated rig to practise on. At 0 it is as well aligned as a careful hand leaves it."""
 
@@ -99,6 +106,7 @@ class Config(Section):
     capture: CaptureSection = CaptureSection()
     board: BoardSection = BoardSection()
     chart: ChartSection = ChartSection()
+    dataset: DatasetSection = DatasetSection()
     simulator: SimulatorSection = SimulatorSection()
 
     def arm(self, name: str) -> ArmSection:

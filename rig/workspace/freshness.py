@@ -46,7 +46,9 @@ def calibration_is_due(timeline: Timeline) -> bool:
 def dataset_sources(timeline: Timeline) -> str:
     """A digest of all that a build looks at."""
     shots = [shot.model_dump_json(exclude={"format_version"}) for shot in timeline.shots if shot.kind != "dark"]
-    return digest(DECODER_VERSION, shots, [record.key for record in timeline.records], timeline.failed_charts)
+    calibrations = [record.key for record in timeline.records]
+    credits = timeline.workspace.config.dataset.model_dump()
+    return digest(DECODER_VERSION, shots, calibrations, timeline.failed_charts, credits)
 
 
 def dataset_is_due(timeline: Timeline, manifest: Manifest | None) -> bool:

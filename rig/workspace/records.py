@@ -8,6 +8,7 @@ from pydantic import BaseModel, computed_field
 from lfrig.calibration.registration.drift import Drift
 from lfrig.decode.manifest import Split
 from lfrig.decode.support.records import Exif, Record
+from lfrig.rig.workspace.config import SIMULATED_MODEL, SIMULATED_SERIALS
 
 Kind = Literal["scene", "white", "dark", "board", "chart"]
 
@@ -59,6 +60,12 @@ class Shot(Record):
     @property
     def complete(self) -> bool:
         return len(self.files) == 2
+
+    @property
+    def simulated(self) -> bool:
+        """An imported shot shows it only in its raws."""
+        by_serial = any(serial in SIMULATED_SERIALS.values() for serial in self.serials)
+        return by_serial or any(file.exif.model == SIMULATED_MODEL for file in self.files.values())
 
     @property
     def usable(self) -> bool:

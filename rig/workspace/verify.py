@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lfrig.decode.support.progress import Progress, quiet
-from lfrig.decode.verify import verify_dataset, verify_files
+from lfrig.decode.verify import unlisted_files, verify_dataset, verify_files
 from lfrig.rig.workspace import Workspace
 
 
@@ -14,6 +14,8 @@ class Verified:
     """A raw's path starts at the workspace, and any other file's at the dataset."""
     without_raws: list[str]
     """The shots whose raws have both been taken away, as for an archive."""
+    unlisted: list[str]
+    """The dataset's files that its manifest does not know."""
 
 
 def verify_workspace(workspace: Workspace, progress: Progress = quiet) -> Verified:
@@ -29,4 +31,4 @@ def verify_workspace(workspace: Workspace, progress: Progress = quiet) -> Verifi
     if workspace.dataset_folder.exists():
         pairs, in_dataset = verify_dataset(workspace.dataset_folder, progress)
         problems |= in_dataset
-    return Verified(pairs, problems, without_raws)
+    return Verified(pairs, problems, without_raws, unlisted_files(workspace.dataset_folder))

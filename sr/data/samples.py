@@ -29,6 +29,10 @@ class Sample(NamedTuple):
     def batched(self) -> "Sample":
         return Sample(*(part[None] for part in self))
 
+    def first(self) -> "Sample":
+        """Of a batch."""
+        return Sample(*(part[0] for part in self))
+
 
 def reduced(truth: Tensor, scale: int) -> Sample:
     """The papers' simulation: bicubic reduction of (V, U, H, W), the HR image being the true centre view."""
@@ -50,7 +54,24 @@ def is_bicubic(batch: Sample) -> Tensor:
     return (resize(batch.hr[:, 0], centre.shape[-1] / batch.hr.shape[-1]) - centre).abs().amax((1, 2)) < 1e-4
 
 
-def one_size_down(batch: Sample) -> Sample:
+def parallax_shifts(batch: Sample) -> Tensor:
+    """(B, V * U, 2): the whole pixels by which to move each view, so that reduction keeps the median disparity."""
+    scale = batch.hr.shape[-1] // batch.lr.shape[-1]
+    views, offsets = batch.lr.flatten(1, 2), batch.offsets.flatten(1, 2)
+    with single_precision(views):
+        typical = estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets).flatten(1).median(1).values
+    per_step = max(batch.lr.shape[1] // 2, 1)
+    return (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step
+
+
+def sheared(views: Tensor, shifts: Tensor, scale: int) -> Tensor:
+    """(B, V, U, H, W), moved by `shifts` and cut to a multiple of the scale."""
+    height, width = (n // scale * scale for n in views.shape[-2:])
+    moved = warp(views.flatten(0, 2)[:, None], shifts.flatten(0, 1)[..., None, None]).reshape(views.shape)
+    return moved[..., :height, :width]
+
+
+def one_size_down(batch: Sample, shifts: Tensor | None = None) -> Sample:
     """The same problem at 1/s of the size, for which the captured views are the truth.
 
     Shrinking also shrinks the parallax, and would flatter a network that ignores it. So each light field is
@@ -60,14 +81,8 @@ def one_size_down(batch: Sample) -> Sample:
     themselves made by bicubic reduction are reduced that way again.
     """
     scale = batch.hr.shape[-1] // batch.lr.shape[-1]
-    height, width = (n // scale * scale for n in batch.lr.shape[-2:])
-    views, offsets = batch.lr.flatten(1, 2), batch.offsets.flatten(1, 2)
-    with single_precision(views):
-        typical = estimate_disparity(views[:, views.shape[1] // 2, None], views, offsets).flatten(1).median(1).values
-    per_step = max(batch.lr.shape[1] // 2, 1)
-    shifts = (typical * (scale - 1) / per_step).round()[:, None, None] * offsets * per_step
-    truth = warp(views.flatten(0, 1)[:, None], shifts.flatten(0, 1)[..., None, None]).reshape(batch.lr.shape)
-    truth = truth[..., :height, :width]
+    truth = sheared(batch.lr, parallax_shifts(batch) if shifts is None else shifts, scale)
+    height, width = truth.shape[-2:]
     hr = batch.hr[..., : height * scale, : width * scale]
     pooled = torch.unflatten(F.avg_pool2d(truth.flatten(1, 2), scale), 1, truth.shape[1:3])
     lr = torch.where(is_bicubic(batch)[:, None, None, None, None], resize(truth, 1 / scale), pooled)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.layouts import read_light_field, scenes_under
-from lfrig.decode.lightfield_file import open_light_field, read_h5, read_h5_hr
+from lfrig.decode.lightfield_file import is_pair, open_light_field, read_h5, read_h5_hr
 from lfrig.decode.limits import DATASET_FORMAT
 from lfrig.decode.support.files import require_format
 from lfrig.sr.data.samples import Sample, reduced
@@ -76,12 +76,26 @@ class Scenes:
 
     @classmethod
     def load(cls, folders: list[Path], views: int) -> "Scenes":
-        return cls({path: scene_luma(path, views).half() for folder in folders for path in scenes_under(folder)})
+        paths = [path for folder in folders for path in scenes_under(folder)]
+        if pair := next(filter(is_pair, paths), None):
+            raise RigError(f"{pair}: is a rig's pair. Name its dataset, whose manifest holds the splits.")
+        return cls({path: scene_luma(path, views).half() for path in paths})
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         path, views = list(self.luma.items())[_pick(rng, len(self.luma), validation)]
         top, left, size = _window(rng, len(self.luma) < HELD_OUT_EVERY, views.shape[2:], side * scale, validation, path)
         return reduced(views[..., top : top + size, left : left + size].float(), scale)
+
+
+def pairs_in_split(folder: Path, split: str) -> list[Path]:
+    """Of a built dataset. The split may be "all", and must not be empty."""
+    pairs = pair_files(folder, None if split == "all" else split)
+    if not pairs:
+        raise RigError(
+            f"{folder}: its {split} split is empty. Put a scene there with `rig edit NAME --split {split}` and "
+            "build again, or choose another --split."
+        )
+    return pairs
 
 
 def pair_files(folder: Path, split: str | None = None) -> list[Path]:

@@ -1,23 +1,24 @@
-"""`rig evaluate`: the papers' protocols."""
+"""`rig evaluate`: score methods on the same scenes, by the papers' protocols."""
 
-from collections.abc import Callable
-from importlib.util import find_spec
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from lfrig.decode.layouts import scenes_under
+from lfrig.decode.errors import RigError, about
+from lfrig.decode.outputs import Output
 from lfrig.decode.support.progress import Progress, quiet, track
-from lfrig.sr.data.samples import one_size_down, reduced
-from lfrig.sr.data.stored import pair_files, pair_sample, scene_luma
-from lfrig.sr.evaluation.metrics import epi_ssim, psnr, side_views, ssim
-from lfrig.sr.inference import super_resolve_luma
-from lfrig.sr.models import Model
-
-SCORES = ("psnr_db", "ssim", "epi_ssim", "lpips")
+from lfrig.sr.evaluation.comparison import Comparison, SceneScores
+from lfrig.sr.evaluation.exhibits import Exhibit
+from lfrig.sr.evaluation.lpips import Lpips, default_trunk
+from lfrig.sr.evaluation.methods import methods_of, scene_key
+from lfrig.sr.evaluation.metrics import epi_ssim, psnr, ssim
+from lfrig.sr.evaluation.protocol import Protocol, central
+from lfrig.sr.evaluation.scenes import Scene, datasets_at
+from lfrig.sr.models import Model, choose_device
 
 
 def evaluate(
@@ -27,68 +28,110 @@ def evaluate(
     views: int | None = None,
     stride: int | None = None,
     progress: Progress = quiet,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Scores for each scene and each view, and their mean over scenes."""
-    folder = Path(folder)
-    network = model.network
-    protocol = protocol or ("mpvr" if views == 5 and not network.hybrid else network.protocol)
-    views = views or network.views or (5 if protocol == "mpvr" else 3)
-    scored = torch.flatten if protocol == "mpvr" else side_views
-    pairs = pair_files(folder)
-    lpips = _lpips()
-    scenes: dict[str, dict[str, Any]] = {}
-    for path in track(pairs or scenes_under(folder), "Scoring", progress):
-        if pairs:
-            lr, hr, _, truth = (
-                part[0] for part in one_size_down(pair_sample(path, views, model.scale, stride=stride).batched())
-            )
-        else:
-            lr, hr, _, truth = reduced(scene_luma(path, views, stride or 1), model.scale)
-        result = super_resolve_luma(lr, hr, model).cpu()
-        per_view = {"psnr_db": psnr(result, truth), "ssim": ssim(result, truth)} | (
-            {"lpips": lpips(result, truth)} if lpips else {}
-        )
-        name = path.stem if path == folder or pairs else path.relative_to(folder).as_posix()
-        scenes[name] = {
-            "lpips": None,
-            **{score: float(scored(values).mean()) for score, values in per_view.items()},
-            "epi_ssim": float(epi_ssim(result, truth)),
-            "views": {score: values.tolist() for score, values in per_view.items()},
-        }
-    mean = {
-        score: fmean(scene[score] for scene in scenes.values()) if score != "lpips" or lpips else None
-        for score in SCORES
-    }
-    method = (
-        f"{network.name} x{model.scale}, {'all' if protocol == 'mpvr' else 'the side'} views of {views}x{views}, "
-        "luma, data range 1"
+    """One model's scores for each scene and each view, and their mean over scenes. The options are `compare`'s."""
+    comparison = compare(
+        [folder], [model], protocol=protocol, views=views, stride=stride, exhibits=0, progress=progress, **options
     )
-    if pairs:
-        method += ". Label-free: each pair is reduced once more, and scored against its captured views"
-    return {
-        "method": method,
-        "label_free": bool(pairs),
-        "protocol": protocol,
-        "data_range": 1,
-        "scenes": scenes,
-        "mean": mean,
-    }
+    return comparison.summary(model.network.name)
 
 
-def _lpips() -> Callable[[Tensor, Tensor], Tensor] | None:
-    """LPIPS (AlexNet) per view, where the `lpips` package is installed and can get its weights."""
-    if find_spec("lpips") is None:
-        return None
-    import lpips
+def compare(
+    data: Sequence[Path | str],
+    models: Sequence[Model],
+    results: Mapping[str, Path | str] | None = None,
+    *,
+    protocol: str | None = None,
+    views: int | None = None,
+    stride: int | None = None,
+    scale: int | None = None,
+    split: str | None = None,
+    ssim_range: int = 1,
+    lpips: str | None = None,
+    exhibits: int = 3,
+    progress: Progress = quiet,
+) -> Comparison:
+    """Score `models`, and the views in each named folder of `results`, on each of `data`.
 
+    A built dataset is scored on its test split, unless `split` is "validation", "train" or "all". `lpips` is "alex",
+    "vgg" or "none"; by default it is "alex" where that can be had. Figures can be drawn of the first `exhibits`
+    scenes of each of `data`.
+    """
+    rules = Protocol.of(models, protocol, views, scale)
+    datasets = datasets_at([Path(path) for path in data], split)
+    methods = methods_of(models, results or {}, rules, datasets)
+    perceptual, warnings = _perceptual(lpips, models[0].device if models else choose_device())
+    comparison = Comparison(rules, datasets, ssim_range, perceptual.trunk.title if perceptual else None)
+    comparison.warnings = warnings
+    comparison.any_hybrid = any(method.hybrid for method in methods.values())
+
+    scenes = [(dataset, number, name) for dataset in datasets for number, name in enumerate(dataset.scenes)]
+    for dataset, number, name in track(scenes, "Scoring", progress):
+        scene = Scene.read(dataset.scenes[name], dataset.label_free, rules, stride)
+        truth = central(scene.sample.truth, rules.views).clamp(max=scene.ceiling)
+        with about(name):
+            made = {
+                key: method.result(dataset, name, scene).clamp(max=scene.ceiling) for key, method in methods.items()
+            }
+            for key, scores in _scores(made, truth, ssim_range, perceptual).items():
+                comparison.scores[key, dataset.name, name] = scores
+        if number < exhibits:
+            comparison.exhibits[dataset.name, name] = Exhibit.of(scene, truth, made, rules.scale)
+    comparison.methods = {key: method.describe() for key, method in methods.items()}
+    return comparison
+
+
+def write_inputs(
+    data: Sequence[Path | str],
+    out: Path | str,
+    protocol: Protocol,
+    stride: int | None = None,
+    split: str | None = None,
+    progress: Progress = quiet,
+    force: bool = False,
+) -> None:
+    """What `compare` gives a model, as a folder of views and `hr.png` for each scene, named as results must be."""
+    datasets = datasets_at([Path(path) for path in data], split)
+    scenes = [(dataset, name, path) for dataset in datasets for name, path in dataset.scenes.items()]
+    output = Output(Path(out), "evaluate", [path for _, _, path in scenes], force)
+    with output.folder(lambda path: False, "inputs") as folder:
+        for dataset, name, path in track(scenes, "Writing inputs", progress):
+            home = folder if len(datasets) == 1 else folder / dataset.name
+            scene = Scene.read(path, dataset.label_free, protocol, stride)
+            scene.write_inputs(home / scene_key(Path(name)), protocol.scale)
+
+
+def _perceptual(name: str | None, device: torch.device) -> tuple[Lpips | None, list[str]]:
+    """With any warning. Only a network that was asked for by name must be there."""
+    trunk = name or default_trunk()
+    if trunk == "none":
+        return None, []
     try:
-        network = lpips.LPIPS(net="alex", verbose=False)
-    except OSError:
-        return None
+        return Lpips(trunk, device), []
+    except RigError as error:
+        if name:
+            raise
+        return None, [f"LPIPS was left out: {error}"]
 
-    @torch.no_grad()
-    def score(a: Tensor, b: Tensor) -> Tensor:
-        first, second = (x.flatten(0, 1)[:, None].expand(-1, 3, -1, -1) for x in (a, b))
-        return torch.as_tensor(network(first, second, normalize=True)).reshape(a.shape[:2])
 
-    return score
+def _scores(
+    results: dict[str, Tensor], truth: Tensor, ssim_range: int, perceptual: Lpips | None
+) -> dict[str, SceneScores]:
+    scores = {
+        key: SceneScores(
+            {"psnr_db": psnr(result, truth), "ssim": ssim(result, truth, ssim_range)},
+            float(epi_ssim(result, truth, ssim_range)),
+        )
+        for key, result in results.items()
+    }
+    if perceptual:
+        for key in results:
+            scores[key].views["lpips"] = torch.empty(truth.shape[:2])
+        for place in np.ndindex(truth.shape[:2]):
+            true_features = perceptual.features(truth[place])
+            for key, result in results.items():
+                scores[key].views["lpips"][place] = perceptual.distance(
+                    perceptual.features(result[place]), true_features
+                )
+    return scores

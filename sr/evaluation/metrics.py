@@ -31,8 +31,8 @@ def ssim(a: Tensor, b: Tensor, data_range: float = 1.0) -> Tensor:
     return index.mean((1, 2)).reshape(a.shape[:-2])
 
 
-def epi_ssim(a: Tensor, b: Tensor) -> Tensor:
+def epi_ssim(a: Tensor, b: Tensor, data_range: float = 1.0) -> Tensor:
     """The mean SSIM of all horizontal and vertical EPIs of (V, U, H, W). It has no official definition."""
     return torch.stack(
-        [ssim(a.permute(order), b.permute(order)).mean() for order in [(0, 2, 1, 3), (1, 3, 0, 2)]]
+        [ssim(a.permute(order), b.permute(order), data_range).mean() for order in [(0, 2, 1, 3), (1, 3, 0, 2)]]
     ).mean()

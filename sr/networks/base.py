@@ -11,14 +11,14 @@ from lfrig.sr.ops.pixels import resize
 class Network(nn.Module):
     """Called with `lr` (B, V, U, H, W) and `hr` (B, 1, sH, sW), it returns (B, V, U, sH, sW)."""
 
-    name: ClassVar[str]
-    hybrid: ClassVar[bool]
+    name: str
+    hybrid: bool
     """Whether it uses the HR image."""
     learnt: ClassVar[bool] = True
     """One that is not gets the views as they were captured, since it is the baseline."""
     free_views: ClassVar[bool] = False
     """Whether it takes each view's place (B, V, U, 2) as a third argument, so that they may leave the grid."""
-    protocol: ClassVar[str] = "hlfssr"
+    protocol: str = "hlfssr"
     """The paper whose way of scoring suits it."""
     label_free_recipes: ClassVar[tuple[str, ...]] = ("half-size",)
     """Those that can train it with no truth for the side views; the first is the default."""
@@ -28,6 +28,7 @@ class Network(nn.Module):
     """The ablations that change the network itself."""
     bundled_shapes: ClassVar[dict[str, tuple[int, ...]]] = {}
     """The settings, of `scale` and `views`, that it is built for, with the values that have bundled weights."""
+    prefers_channels_last: ClassVar[bool] = True
 
     def __init__(self, **settings: Any) -> None:
         """The settings are stored with the weights, and rebuild the network."""
@@ -47,6 +48,11 @@ class Network(nn.Module):
     def supervised_scales(self) -> tuple[int, ...]:
         """Training takes turns at these."""
         return self.scales
+
+    def stored(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The tensors of its weights file, and the description that rebuilds it."""
+        tensors = {name: tensor.half() for name, tensor in self.state_dict().items()}
+        return tensors, {"network": self.name, "settings": self.settings}
 
     def finished(self, result: Tensor, lr: Tensor, hr: Tensor | None) -> Tensor:
         """Its result, with any last step that is not learnt."""

@@ -36,7 +36,8 @@ class Fusion(nn.Module):
 
     def __init__(self, channels: int, without: Sequence[str]) -> None:
         super().__init__()
-        kept = [name for name in STREAMS if name.split("_")[0] not in without]
+        removed = {part.replace("-", "_") for part in without} | ({"epi_h", "epi_v"} if "epi" in without else set())
+        kept = [name for name in STREAMS if name not in removed]
         self.streams = nn.ModuleDict({name: _three(channels, 2 if name == "spatial" else 1) for name in kept})
         self.attention = nn.ModuleList([] if "attention" in without else [Attention(channels), Attention(channels)])
         self.fuse = nn.Conv2d(channels, channels, 1, bias=False)
@@ -69,7 +70,7 @@ class MPVR(Network):
     name = protocol = "mpvr"
     hybrid = False
     loss = "l1-epi"
-    removable_parts = ("spatial", "angular", "epi", "attention", "reorganisation")
+    removable_parts = ("spatial", "angular", "epi", "epi-h", "epi-v", "attention", "reorganisation")
     bundled_shapes: ClassVar = {"scale": (2, 4), "views": (5,)}
 
     def __init__(

@@ -19,10 +19,13 @@ BLANK_PATCH_DB = 55  # a higher score says nothing, and would rule the mean
 @torch.no_grad()
 def side_view_db(network: Network, batches: list[Sample]) -> float:
     scores = []
+    was_training = network.training
+    network.eval()  # a user's network may have dropout, or statistics that validation must not feed
     for batch in batches:
         offsets = [batch.offsets] if network.free_views else []
         result = network(batch.lr, batch.hr, *offsets)
         scores += [side_views(views).mean() for views in psnr(result, batch.truth).clamp(max=BLANK_PATCH_DB)]
+    network.train(was_training)
     return float(torch.stack(scores).mean())
 
 

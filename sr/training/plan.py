@@ -1,6 +1,7 @@
 """Turn settings into a network, a source of samples and a recipe."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from lfrig.decode.errors import RigError
 from lfrig.sr.data.rendered import RenderedScenes
 from lfrig.sr.data.samples import Sample
 from lfrig.sr.data.stored import Pairs, Scenes, pair_files
-from lfrig.sr.models import NETWORKS, load_model
+from lfrig.sr.models import NETWORKS, load_model, load_plugin
+from lfrig.sr.naming import PluginName, plugin_named
 from lfrig.sr.networks.base import Network
+from lfrig.sr.networks.plugin import Plugin
 from lfrig.sr.scenes.clutter import texture_bank
 from lfrig.sr.training.settings import ABLATIONS, Settings
 
@@ -49,8 +52,9 @@ class Plan:
 
 def make_plan(settings: Settings) -> Plan:
     network, started_from = _starting_network(settings)
-    if unknown := set(settings.without) - set(ABLATIONS[network.name]):
-        parts = ", ".join(ABLATIONS[network.name]) or "none"
+    ablations = ABLATIONS["hlfssr" if isinstance(network, Plugin) else network.name]  # HLFSSR's are its recipe's
+    if unknown := set(settings.without) - set(ablations):
+        parts = ", ".join(ablations) or "none"
         raise RigError(f"{network.name} has no part called {min(unknown)}. It has: {parts}.")
     if settings.views and network.views not in (None, settings.views):
         raise RigError(f"this {network.name} takes {network.views}x{network.views} views. Leave out --views.")
@@ -61,12 +65,18 @@ def make_plan(settings: Settings) -> Plan:
         raise RigError("a rig's dataset has no truth for its side views. Use --recipe stable, paper or half-size.")
     if recipe not in ("supervised", *network.label_free_recipes):
         raise RigError(f"the {recipe} recipe is for hlfssr. Use --recipe half-size.")
+    if recipe in ("stable", "paper") and (network.views or settings.views or 3) != 3:
+        raise RigError(f"the {recipe} recipe needs 3x3 views. Use --views 3, or --recipe half-size.")
     scales = network.supervised_scales if recipe == "supervised" else network.scales[:1]
     return Plan(network, started_from, source, recipe, (settings.scale,) if settings.scale else scales)
 
 
 def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]]:
     """The network, and the card of the weights that it starts from."""
+    if plugin := plugin_named(settings.model):
+        return _starting_plugin(settings, plugin)
+    if settings.model not in NETWORKS:
+        raise RigError(f"{settings.model}: cannot be trained. Choose {', '.join(NETWORKS)} or FILE.py:Class.")
     kind = NETWORKS[settings.model]
     shape = {name: value for name in ("channels", "blocks") if (value := getattr(settings, name))}
     if removed := [name for name in settings.without if name in kind.removable_parts]:
@@ -80,6 +90,19 @@ def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]
         raise RigError("--channels, --blocks and --without change the network, so they need --start scratch.")
     model = load_model(settings.model if start == "bundled" else start, settings.scale, "cpu")
     return model.network.requires_grad_(True), model.card
+
+
+def _starting_plugin(settings: Settings, plugin: PluginName) -> tuple[Network, str | dict[str, Any]]:
+    if settings.start == "bundled":
+        raise RigError(f"{plugin.name} has no bundled weights. Leave out --start, or give it a weights file.")
+    file = None if settings.start == "scratch" else settings.start or plugin.weights
+    name = f"{plugin.code}:{plugin.name}"
+    network, card = load_plugin(plugin, Path(file) if file else None, settings.scale, settings.views)
+    if settings.scale not in (None, *network.scales):
+        raise RigError(f"{file}: is not for x{settings.scale}. Leave out --scale.")
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise RigError(f"{name}: has no parameters to train.")
+    return network, (card or Path(file).name) if file else "scratch"
 
 
 def _source(settings: Settings, network: Network) -> RenderedScenes | Pairs | Scenes:
@@ -97,5 +120,5 @@ def _source(settings: Settings, network: Network) -> RenderedScenes | Pairs | Sc
         [path for folder in settings.data for path in pair_files(folder, split)] for split in ("train", "validation")
     )
     if not train:
-        raise RigError("the dataset has no pair in its train split. Capture more scenes.")
+        raise RigError("the dataset has no pair in its train split. Capture more scenes, or use `rig edit --split`.")
     return Pairs(train, held_out, views)

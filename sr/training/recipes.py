@@ -15,6 +15,7 @@ from lfrig.sr.ops.stereo import carried_detail
 
 WARP_TARGETS = 3  # a sample's views share most of what they can teach
 ANCHOR_WEIGHT = 4.0
+PAPERS_CHANNELS, PAPERS_BLOCKS = 64, 4
 BLANK_MSE = 2e-5
 CVS_SHARE, BD_SHARE = 0.12, 0.03  # of a run
 PAPERS_WEIGHT = 8.0  # beside log MSE, whose gradient is about a hundred times that of L1
@@ -52,7 +53,17 @@ def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequ
     return torch.log((error.square() * weights).flatten(1).mean(1) + BLANK_MSE).mean()
 
 
-def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, without: Sequence[str]) -> list[Stage]:
+def stages_for(
+    recipe: str,
+    network: Network,
+    real_data: bool,
+    papers: bool,
+    without: Sequence[str],
+    channels: int | None = None,
+    blocks: int | None = None,
+) -> list[Stage]:
+    """The helper networks are sized like HLFSSR. For a user's network, `channels` and `blocks` size them."""
+
     def half_size_loss(batch: Sample) -> Tensor:
         return supervised_loss(network, one_size_down(batch), papers, without)
 
@@ -61,10 +72,11 @@ def stages_for(recipe: str, network: Network, real_data: bool, papers: bool, wit
     if recipe == "half-size":
         return [Stage("network", network, half_size_loss, 1)]
 
-    channels = network.settings["channels"]
+    channels = channels or network.settings.get("channels", PAPERS_CHANNELS)
+    blocks = blocks or network.settings.get("blocks", PAPERS_BLOCKS)
     scale = network.scales[0]
     grouped = "reorganisation" not in without
-    cvs = CVSNet(channels, max(network.settings["blocks"] // 2, 1), 2 if grouped else 3)
+    cvs = CVSNet(channels, max(blocks // 2, 1), 2 if grouped else 3)
     bd = (BDNetCBD if real_data else BDNetVDSR)(scale, channels)
 
     def synthesised_centre(lf: Tensor) -> Tensor:

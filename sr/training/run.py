@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from lfrig.decode.errors import RigError
 from lfrig.decode.outputs import require_unprotected
 from lfrig.decode.sensor.images import IMAGE_SUFFIXES
+from lfrig.decode.support.files import sha256
 from lfrig.sr.data.stored import pair_files
 from lfrig.sr.models import read_tensors, write_tensors
+from lfrig.sr.naming import files_named, plugin_named
 from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.training.settings import Settings
 
@@ -42,11 +44,13 @@ class Run:
         self.path = self.folder / "state.safetensors"
         free = ("out", "steps", "minutes", "device", "workers", "force")
         self.identity = {name: str(value) for name, value in asdict(settings).items() if name not in free}
+        if plugin := plugin_named(settings.model):
+            self.identity["model"] += f" {sha256(plugin.code)}"  # edited code is another model
         self.force = settings.force
         self.data = _digest_of(settings.data)
         self.id: str | None = secrets.token_hex(8)
         """Its weights' card holds this too."""
-        require_unprotected(settings.out, settings.data)
+        require_unprotected(settings.out, [*settings.data, *files_named(settings.model)])
 
     def resume(self) -> tuple[State, dict[str, Tensor]]:
         """The state and the best weights so far. If the data has changed, the run starts afresh."""

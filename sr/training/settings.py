@@ -6,7 +6,7 @@ from pathlib import Path
 RECIPES = ("supervised", "stable", "paper", "half-size")
 ABLATIONS = {
     "hlfssr": ("epi-loss", "hr-loss", "reorganisation"),
-    "mpvr": ("epi-loss", "spatial", "angular", "epi", "attention", "reorganisation"),
+    "mpvr": ("epi-loss", "spatial", "angular", "epi", "epi-h", "epi-v", "attention", "reorganisation"),
     "warp": (),
 }
 
@@ -18,6 +18,7 @@ class Settings:
     data: tuple[Path, ...] = ()
     """A built dataset, or folders of scenes. Empty renders scenes on the fly."""
     model: str = "hlfssr"
+    """One of ABLATIONS, or FILE.py:Class[=WEIGHTS]."""
     start: str | None = None
     """"bundled", "scratch" or a weights file. By default bundled, unless the network's shape is changed."""
     recipe: str | None = None

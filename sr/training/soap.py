@@ -24,7 +24,8 @@ class Soap(torch.optim.Optimizer):
         (group,) = self.param_groups
         for parameter in group["params"]:
             if parameter.grad is not None:
-                direction = _direction(parameter.grad.reshape(len(parameter), -1), self.state[parameter])
+                outputs = len(parameter) if parameter.ndim else 1
+                direction = _direction(parameter.grad.reshape(outputs, -1), self.state[parameter])
                 parameter.sub_(direction.reshape(parameter.shape), alpha=group["lr"])
 
 

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.data.samples import Sample
+from lfrig.sr.data.stored import Pairs
 from lfrig.sr.models import placed, write_weights
 from lfrig.sr.training.batches import batches_for
 from lfrig.sr.training.curves import write_curves
@@ -25,7 +27,8 @@ MOST_VALIDATIONS = 12
 JUDGING_SHARE = 0.2  # of the time, at most
 SAVE_EVERY_S = 30
 LONGEST_GRADIENT = 1.0
-PROGRESS_STEPS = 1000
+REPORT_EVERY_S = 1  # reading the loss makes a GPU wait
+RECENT_STEPS = 20
 
 
 def train(settings: Settings, progress: Progress = quiet, command: str | None = None) -> dict[str, Any]:
@@ -49,7 +52,16 @@ class _Trainer:
         self.plan = make_plan(settings)
         self.network = placed(self.plan.network, processes.device).train()
         real_data = not self.plan.source.has_truth
-        self.stages = stages_for(self.plan.recipe, self.network, real_data, settings.papers_schedule, settings.without)
+        self.stages = stages_for(
+            self.plan.recipe,
+            self.network,
+            real_data,
+            settings.papers_schedule,
+            settings.without,
+            settings.channels,
+            settings.blocks,
+        )
+        self.frozen = [parameter for parameter in self.network.parameters() if not parameter.requires_grad]
         self.modules = nn.ModuleDict({stage.name: stage.module for stage in self.stages}).to(processes.device)
         self.optimiser = (torch.optim.Adam if settings.papers_schedule else Soap)(self.modules.parameters())
         self.rig_shots = self.plan.rig_shots()
@@ -71,27 +83,38 @@ class _Trainer:
             smaller = replace(settings, patch=settings.patch * 3 // 4)
             rehearsals = batches_for(self.rig_shots, smaller, state.step, device)
 
-        saved = time.monotonic()
+        saved = reported = time.monotonic()
         began = saved - state.seconds
         while (done := share_done(settings, state)) < 1:
             stage, stage_done = stage_at(self.stages, done)
-            progress(f"Training {stage.name}", int(done * PROGRESS_STEPS), PROGRESS_STEPS)
             self._begin(stage, stage_done)
             self._step(stage, next(batches), next(rehearsals) if rehearsals else None, began)
 
             now_done = share_done(settings, state)
+            if now_done >= 1 or time.monotonic() - reported > REPORT_EVERY_S:
+                self._report(progress, stage, min(now_done, 1))
+                reported = time.monotonic()
             validating = int(now_done * validations) > int(done * validations)
             if validating:
                 self._record("network" if now_done >= 1 else stage.name)
             if self.processes.leads and (validating or time.monotonic() - saved > SAVE_EVERY_S):
                 self.run.save(state, self.best)
                 saved = time.monotonic()
-        progress("Training network", PROGRESS_STEPS, PROGRESS_STEPS)
+
+    def _report(self, progress: Progress, stage: Stage, done: float) -> None:
+        """In a run that is limited by time, the number of steps in all is an estimate."""
+        loss = float(torch.stack(self.losses[-RECENT_STEPS:]).mean())
+        left = timedelta(seconds=round(self.state.seconds * (1 / done - 1)))
+        progress(
+            f"Training ({stage.name}, loss {loss:.4g}, {left} left)", self.state.step, round(self.state.step / done)
+        )
 
     def _begin(self, stage: Stage, done: float) -> None:
         """Only the stage's own module learns. The helper networks always start from nothing."""
         self.modules.requires_grad_(False)
         stage.module.requires_grad_(True)
+        for parameter in self.frozen:
+            parameter.requires_grad_(False)
         peak = FRESH_RATE
         if stage.module is self.network:
             peak = self.settings.rate or (FRESH_RATE if self.plan.started_from == "scratch" else TUNING_RATE)
@@ -136,4 +159,5 @@ class _Trainer:
             "hardware": self.processes.hardware,
             "started_from": self.plan.started_from,
             "validation": {"score": score, "start": state.log[0][score], "kept": state.best_score},
+            "empty_validation_split": isinstance(self.plan.source, Pairs) and not self.plan.source.validation,
         }

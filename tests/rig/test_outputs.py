@@ -82,7 +82,9 @@ def test_an_export_follows_its_dataset_and_heeds_the_stride(workspace, rig, tmp_
 
 
 def test_evaluate_heeds_the_stride_on_a_dataset(finished_workspace, rig):
-    near, wide = (rig("evaluate", finished_workspace / "dataset", *BICUBIC, "--stride", k, "--json") for k in (1, 6))
+    near, wide = (
+        rig("evaluate", finished_workspace / "dataset/pairs", *BICUBIC, "--stride", k, "--json") for k in (1, 6)
+    )
     assert near["mean"]["psnr_db"] != wide["mean"]["psnr_db"]
 
 

@@ -15,7 +15,6 @@ import pytest
 from lfrig.calibration.geometry.board import Board, find_board
 from lfrig.decode.lightfield import INVALID
 from lfrig.rig.calibrate.judging import arms_are_swapped
-from lfrig.rig.cameras.connect import SIMULATED_SERIALS
 from lfrig.rig.capture import Session
 from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.driver import SimulatedRig
@@ -24,6 +23,7 @@ from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
 from lfrig.rig.workspace import Workspace
+from lfrig.rig.workspace.config import SIMULATED_SERIALS
 from lfrig.rig.workspace.loading import load_calibration
 from lfrig.sr.scenes.shapes import Scene
 from simulated import SMALL, field_points, knocked, psnr, source

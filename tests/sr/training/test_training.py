@@ -169,8 +169,8 @@ def test_a_workspaces_dataset_trains_all_stages_and_the_preview_uses_the_result(
     log = (workspace.root / "weights/hlfssr.run/log.csv").read_text()
     assert "cvs" in log and "network" in log
     assert next(csv.DictReader(log.splitlines()))["rendered_db"]  # the veto holds with no rehearsal too
-    assert rig("-C", workspace.root, "preview", "--json")["weights"] == "hlfssr.safetensors"
-    scores = rig("evaluate", workspace.root / "dataset", "--model", card["weights"], "--json")
+    assert rig("-C", workspace.root, "preview", "--model", "hlfssr", "--json")["weights"] == "hlfssr.safetensors"
+    scores = rig("evaluate", workspace.root / "dataset", "--model", card["weights"], "--split", "all", "--json")
     assert scores["label_free"] and len(scores["scenes"]) == 3
 
 
