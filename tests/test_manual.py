@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from lfrig.cli import COMMANDS
+from lfrig.sr.models import load_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,6 +21,12 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_examples(ROOT / "docs/python.md")
     assert names["between"].shape == names["hr"].shape and names["patch"]["hr"].shape == (64, 64, 3)
+
+
+def test_the_manuals_own_network_loads(tmp_path):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/paper.md").read_text(), re.DOTALL)
+    (tmp_path / "net.py").write_text(code)
+    assert load_model(f"{tmp_path}/net.py:Net", 4).network.views == 3
 
 
 def test_the_h5py_examples_run(finished_workspace, monkeypatch):

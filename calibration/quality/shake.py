@@ -11,6 +11,8 @@ FINE_PX, BROAD_PX = 1.2, 3.0  # the two blurs under which an edge's slope is com
 DIRECTIONS = 6
 LEAST_EDGE_PIXELS = 60
 SHARPEST_SHARE = 0.2  # a scene has soft edges of its own, but shake leaves no sharp one
+WEAKEST_SHARE = 0.15  # of the steepest slope in any tile
+BORDER_PX = 9  # within this of a tile's border, the broad blur sees a mirror image
 SHAKE_RATIO = 2.0
 
 
@@ -20,7 +22,11 @@ def shake_px(frame: Frame) -> float:
     Defocus blurs all directions alike. Shake blurs the edges that lie across it, and not those at right angles to them.
     """
     green = frame.planes[int(np.argmax(frame.channels == frame.channels.max() // 2))]
-    directions, widths = (np.concatenate(part) for part in zip(*map(_edges, _busiest_tiles(green)), strict=True))
+    edges = zip(*map(_edges, _busiest_tiles(green)), strict=True)
+    directions, widths, slopes = (np.concatenate(part) for part in edges)
+    # In a blank tile the strongest edges are noise, which is as sharp as can be.
+    is_real = slopes > WEAKEST_SHARE * slopes.max(initial=0)
+    directions, widths = directions[is_real], widths[is_real]
     sharpest = np.full(DIRECTIONS, np.nan)
     for direction in range(DIRECTIONS):
         if len(found := widths[directions == direction]) >= LEAST_EDGE_PIXELS:
@@ -40,14 +46,15 @@ def _busiest_tiles(plane: Array) -> list[Array]:
     return [plane[y * side : (y + 1) * side, x * side : (x + 1) * side] for y, x in busiest]
 
 
-def _edges(tile: Array) -> tuple[Array, Array]:
-    """For each pixel on the crest of a strong edge: the edge's direction, and the sigma of its blur."""
+def _edges(tile: Array) -> tuple[Array, Array, Array]:
+    """For each pixel on the crest of a strong edge: the edge's direction, the sigma of its blur, and its slope."""
     fine, broad = (np.stack(np.gradient(cv2.GaussianBlur(tile, (0, 0), sigma))) for sigma in (FINE_PX, BROAD_PX))
     fine_slope, broad_slope = np.hypot(*fine), np.hypot(*broad)
     is_strong = broad_slope > 0.4 * broad_slope.max()
     crest = is_strong & (fine_slope >= 0.97 * cv2.dilate(fine_slope, np.ones((3, 3))))
+    crest &= np.pad(np.ones_like(crest[BORDER_PX:-BORDER_PX, BORDER_PX:-BORDER_PX]), BORDER_PX)
     # An edge of width w has squared slopes in the ratio (w^2 + broad^2) / (w^2 + fine^2).
     ratio = np.maximum(fine_slope[crest] / np.maximum(broad_slope[crest], 1e-9), 1.01) ** 2
     widths = np.sqrt(np.maximum((BROAD_PX**2 - FINE_PX**2 * ratio) / (ratio - 1), 0))
     directions = np.round(np.arctan2(*fine[:, crest]) / np.pi * DIRECTIONS).astype(int) % DIRECTIONS
-    return directions, widths
+    return directions, widths, broad_slope[crest]

@@ -28,6 +28,7 @@ def crops(comparison: Comparison, dataset: str, scene: str) -> Figure:
     top, left, side = exhibit.crop
     looks = [(_scored_title(comparison, name, dataset, scene), look) for name, look in exhibit.methods.items()]
     figure, (whole, *panels) = _panels(len(looks) + 2, 1 + EPI_HEIGHT)
+    figure.set_layout_engine("constrained")  # the crops may be taller than the whole view
 
     _show(whole, scene, linear_to_display(exhibit.truth.view))
     whole.add_patch(Rectangle((left - 0.5, top - 0.5), side, side, fill=False, edgecolor=MARK))

@@ -49,7 +49,7 @@ class Exhibit:
 
 def _most_detailed(view: Tensor, scale: int) -> tuple[int, int, int]:
     """The square that loses most when it is reduced. No method has a say in it, so it flatters none."""
-    side = min(CROP_PX, *view.shape)
+    side = min(CROP_PX, min(view.shape) // 2)
     lost = (view - resize(resize(view, 1 / scale), scale)).square()
     step = max(side // 4, 1)
     squares = F.avg_pool2d(lost[None], side, step)[0]

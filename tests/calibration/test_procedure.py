@@ -104,6 +104,10 @@ def test_a_board_shows_a_turned_focus_ring(calibrated, focus_mm):
     assert focus_drift(found, outcome.calibration.intrinsics).value == pytest.approx(1 - 800 / focus_mm, abs=0.008)
 
 
+def test_a_soft_board_before_a_blank_wall_is_not_called_shaken():
+    assert shake_px(source(varied_rig(603, (1500, 1000)), "board", 60305).read("hr")) == 0
+
+
 def test_shake_is_told_from_defocus(calibrated):
     frame = calibrated[1].scenes[0].read("hr")
     smeared, soft = (

@@ -32,7 +32,7 @@ def test_credits_reach_the_card_and_the_metadata(workspace, rig):
     assert cff["authors"] == [{"family-names": "Family", "given-names": "Given"}, {"name": "The Optics Group"}]
     croissant = mlcroissant.Dataset(folder / "croissant.json")
     first = next(iter(croissant.records("pairs")))
-    assert [first[f"pairs/{key}"] for key in ("split", "tags", "note")] == [b"test", b"glass", b"a vase"]
+    assert [first[f"pairs/{key}"] for key in ("split", "tags", "note")] == ["test", "glass", "a vase"]
 
     (folder / "croissant.json").write_text((folder / "croissant.json").read_text() + " ")
     (folder / "CITATION.cff").unlink()

@@ -255,3 +255,13 @@ def test_a_calibration_outlives_its_raws(lab):
     assert lab("calibrate", "--json")["id"] == "0001"
     lab.workspace.configure(board={"square_mm": 12.5})
     assert "Import its files again" in lab("calibrate", status=1) and len(lab.build()) == 2
+
+
+def test_pairs_are_out_of_date_once_their_only_white_is_rejected(lab):
+    white = name_of(FIRST_DAY[0])
+    lab("reject", white)
+    assert "no white shot" in lab("calibrate", status=1)
+    assert all(pair["out_of_date"] for pair in lab.build(status=1).values())
+    lab("reject", white, "--undo")
+    lab("calibrate")
+    assert not any(pair["out_of_date"] for pair in lab.build().values())

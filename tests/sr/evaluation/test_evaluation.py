@@ -70,8 +70,9 @@ def test_results_that_are_missing_or_of_another_size_are_refused(scenes, tmp_pat
     assert "--inputs" in rig("evaluate", scenes, "--results", f"a={tmp_path}/other", status=1)
 
 
-def test_ssim_on_the_published_scale():
+def test_bicubic_scores_as_published():
     scores = evaluate(public_data("lightfields/hci_old"), load_model("bicubic", 4), "mpvr", ssim_range=2)
+    assert scores["mean"]["psnr_db"] == pytest.approx(32.42, abs=0.02)  # the MPVR paper
     assert scores["mean"]["ssim"] == pytest.approx(0.9344, abs=0.001)  # BasicLFSR's table
 
 

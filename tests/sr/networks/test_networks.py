@@ -188,20 +188,9 @@ def test_ssim_equals_scikit_images():
     assert float(ssim(a, b)) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(("scale", "published_db"), [(2, 37.46), (4, 32.42)])
-def test_bicubic_scores_as_the_mpvr_paper_says(rig, scale, published_db):
-    scores = rig(
-        "evaluate",
-        public_data("lightfields/hci_old"),
-        "--model",
-        "bicubic",
-        "--protocol",
-        "mpvr",
-        "--scale",
-        scale,
-        "--json",
-    )
-    assert scores["mean"]["psnr_db"] == pytest.approx(published_db, abs=0.02)
+def test_bicubic_scores_as_the_mpvr_paper_says(rig):
+    scores = rig("evaluate", public_data("lightfields/hci_old"), "--model", "bicubic", "--protocol", "mpvr", "--json")
+    assert scores["mean"]["psnr_db"] == pytest.approx(37.46, abs=0.02)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
