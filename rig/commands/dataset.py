@@ -96,7 +96,7 @@ def verify(folder: Path | None, as_json: bool) -> None:
         )
     report(
         as_json,
-        {"pairs": found.pairs, "problems": found.problems, "unlisted": found.unlisted},
+        {"pairs": found.pairs, "problems": found.problems},
         *lines,
         failed=bool(found.problems),
     )

@@ -31,7 +31,7 @@ def _ssim(a: Tensor, b: Tensor, data_range: float) -> Tensor:
     x, y, xx, yy, xy = _windowed(_windowed(moments, -2), -1)
     c1, c2 = (0.01 * data_range) ** 2, (0.03 * data_range) ** 2
     index = (2 * x * y + c1) * (2 * (xy - x * y) + c2) / ((x * x + y * y + c1) * (xx - x * x + yy - y * y + c2))
-    return index.mean((1, 2))
+    return torch.mean(index, (1, 2))
 
 
 def _windowed(values: Tensor, axis: int) -> Tensor:

@@ -23,7 +23,12 @@ def test_any_bayer_order_is_scaled_by_the_files_own_levels(tmp_path, pattern):
     frame = read_frame(tmp_path / "a.DNG")
     assert (frame.pattern, frame.size) == (pattern, (60, 40))
     np.testing.assert_allclose(frame.reduced((1, 1))[0, 0], list(light.values()), atol=1e-4)
-    assert read_exif(tmp_path / "a.DNG").model_dump() == {"iso": 400, "shutter_s": 0.25, "taken": TAKEN, "serial": None}
+    assert read_exif(tmp_path / "a.DNG").model_dump(exclude={"model"}) == {
+        "iso": 400,
+        "shutter_s": 0.25,
+        "taken": TAKEN,
+        "serial": None,
+    }
 
 
 @pytest.mark.parametrize(("peak", "clipped_columns"), [(12000, 0), (16000, 0), (20000, 18)])

@@ -38,7 +38,8 @@ def test_credits_reach_the_card_and_the_metadata(workspace, rig):
     (folder / "CITATION.cff").unlink()
     (folder / "pairs/stray.h5").touch()
     found = rig("verify", folder, "--json", status=1)
-    assert set(found["problems"]) == {"croissant.json", "CITATION.cff"} and found["unlisted"] == ["pairs/stray.h5"]
+    assert set(found["problems"]) == {"croissant.json", "CITATION.cff"}
+    assert "does not list pairs/stray.h5" in rig("verify", folder, status=1)
 
 
 def test_a_labs_own_citation_file_is_kept(workspace, rig):
