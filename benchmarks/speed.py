@@ -103,7 +103,7 @@ def commands(folder, size):
         ["train", "--model", "warp", "--steps", 12, "--batch", 2, "-o", out / "tuned.safetensors"],
         ["reject", "scene-003"],
         ["bind"],
-        ["evaluate", root / "dataset", "--model", "warp"],
+        ["evaluate", root / "dataset", "--model", "warp", "--split", "all", "--lpips", "none"],
         *(
             ["export", pair, "--to", layout, "-o", out / "exports" / layout]
             for layout in ("mat", "basiclfsr", "hci", "eslf", "views", "gif")
