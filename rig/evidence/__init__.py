@@ -43,7 +43,7 @@ def write_evidence(comparison: Comparison, folder: Path | str, progress: Progres
             files = {}
             for ending in ("png", "pdf"):
                 files[ending] = io.BytesIO()
-                figure.savefig(files[ending], format=ending, dpi=FIGURE_DPI)
+                figure.savefig(files[ending], format=ending, dpi=FIGURE_DPI, bbox_inches="tight")
                 write_bytes(folder / "figures" / f"{stem}-{kind}.{ending}", files[ending].getvalue())
             picture = data_url(files["png"].getvalue(), "png")
             shown.append({"file": f"figures/{stem}-{kind}", "picture": picture, "caption": caption})
