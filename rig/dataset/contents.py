@@ -138,6 +138,7 @@ class Contents:
         for entry in dropped:
             del self.entries[entry.name]
 
+        (self.folder / "pairs").mkdir(parents=True, exist_ok=True)  # even empty, it marks the folder as a dataset
         sources = dataset_sources(self.timeline)
         files = self.before.files if self.before else {}
         manifest = self._manifest(self.entries, sources, files)

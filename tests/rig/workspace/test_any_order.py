@@ -265,3 +265,11 @@ def test_pairs_are_out_of_date_once_their_only_white_is_rejected(lab):
     lab("reject", white, "--undo")
     lab("calibrate")
     assert not any(pair["out_of_date"] for pair in lab.build().values())
+
+
+def test_the_damaged_manifest_of_a_dataset_with_no_pair_is_made_again(lab):
+    shutil.rmtree(lab.dataset)
+    lab("reject", *map(name_of, FIRST_DAY[-2:]))
+    assert lab.build() == {}
+    (lab.dataset / "manifest.json").write_text("damaged")
+    assert lab.build() == {}

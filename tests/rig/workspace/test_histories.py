@@ -20,7 +20,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from lab import files, manifest_of, name_of, pixels_of, scene, targets
 from lfrig.decode.errors import RigError
-from lfrig.decode.manifest import MANIFEST, Manifest
 from lfrig.decode.support.files import sha256
 from lfrig.decode.verify import verify_dataset
 from lfrig.rig.calibrate import calibrate
@@ -209,8 +208,7 @@ class History(RuleBasedStateMachine):
         try_to_calibrate(workspace)
         build(workspace)
         folder = workspace.dataset_folder
-        # With no calibration nothing can be built, so a damaged manifest stays so, and lists no pair.
-        pairs = manifest_of(folder)["pairs"] if Manifest.read_or_none(folder / MANIFEST) else []
+        pairs = manifest_of(folder)["pairs"] if folder.exists() else []
         # A pair whose calibration shots have all been rejected is kept, but says that it is out of date.
         current = [pair for pair in pairs if not pair["out_of_date"]]
         return {pair["name"]: [pair["split"], pair["tags"], pixels_of(folder, pair["name"])] for pair in current}
