@@ -1,5 +1,6 @@
 """`rig capture` through libgphoto2's real Canon driver, against two stand-in bodies."""
 
+import gc
 import json
 import shutil
 import subprocess
@@ -173,10 +174,14 @@ def test_the_doctor_sees_a_mounted_camera_and_a_node_that_it_cannot_open(tmp_pat
 
 
 def test_no_fault_loses_or_mispairs_a_shot_and_the_next_one_carries_on(tmp_path):
-    bench = Bench(tmp_path / "rig")
+    # The stand-in bodies are threads of this process, so a pause here must not look like a body that hangs.
+    bench = Bench(tmp_path / "rig", timeout_s=2)
+    gc.collect()
+    gc.freeze()
     faults = [shot for fault in BODY_FAULTS + HOST_FAULTS for shot in (None, fault)]
     outcomes = soak(bench, [*faults, None])
     bench.close()
+    gc.unfreeze()
     assert outcomes["whole"] > len(faults) / 2 and outcomes["marked"] >= 5
     for bad in ("mispaired", "lost files", "hung", "half pairs not marked", "clean shots that failed"):
         assert outcomes[bad] == 0, outcomes
