@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lfrig.decode.errors import RigError
+from lfrig.decode.errors import RigError, explained
 
 # In the order of a day's work: each command, and the module of lfrig.rig.commands that holds it.
 COMMANDS = {
@@ -53,14 +53,10 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except RigError as error:
-            raise click.ClickException(str(error)) from error
         except BrokenPipeError:
             raise
-        except OSError as error:
-            raise click.ClickException(
-                f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            ) from error
+        except (RigError, OSError) as error:
+            raise click.ClickException(explained(error)) from error
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -40,7 +40,7 @@ def preview(page):
         # The locators' own waits back off to half a second, which would count against the page.
         page.wait_for_function(
             """name => {
-                const shown = document.querySelector("#latest-preview").contentDocument;
+                const shown = document.querySelector("#latest-preview iframe")?.contentDocument;
                 return shown?.querySelector("h1")?.textContent === name && shown.querySelector("#state")?.textContent;
             }""",
             arg=name,

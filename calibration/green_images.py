@@ -100,10 +100,13 @@ class GreenImages:
 
     def seen_by_hr(self, footprint: HrFootprint) -> Array:
         """(H, W): the hr picture as the array would sample it, so that both arms alias and blur alike."""
-        fine = self.hr.over_view(footprint.corners)
+        return self.sampled(self.hr.over_view(footprint.corners))
+
+    def sampled(self, fine: Array) -> Array:
+        """(H, W): what the array would make of a picture that has HR_SAMPLES across each of its pixels."""
         camera = self.camera
         if camera.lattice.kind == "square":
-            return np.asarray(cv2.resize(fine, footprint.size, interpolation=cv2.INTER_AREA))
+            return np.asarray(cv2.resize(fine, (camera.grid.width, camera.grid.height), interpolation=cv2.INTER_AREA))
         disc = np.clip(HEXAGON_RADIUS * HR_SAMPLES + 0.4 - np.linalg.norm(view_steps(5), axis=-1), 0, 1)
         lenslets = apply_affine(np.linalg.inv(camera.grid.index_from_view), camera.sources[0])
         where = ((lenslets + 0.5) * HR_SAMPLES - 0.5).T[::-1]

@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The error that users see, and the wording that messages share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,3 +20,14 @@ def about(subject: object) -> Iterator[None]:
     except RigError as error:
         error.args = (f"{subject}: {error}",)
         raise
+
+
+def explained(error: RigError | OSError) -> str:
+    """Without the system's error number."""
+    if isinstance(error, RigError) or not error.strerror:
+        return str(error)
+    return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

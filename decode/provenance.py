@@ -54,6 +54,10 @@ class Enlargement:
     model: str
     scale: int
     weights_sha256: str | None = None
+    restorer_sha256: str | None = None
+    """None unless the HR image was restored first."""
+    fallen_back: float | None = None
+    """The share of the picture that could not be restored."""
 
 
 @dataclass(frozen=True)

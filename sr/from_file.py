@@ -1,15 +1,19 @@
 """`rig sr`: from a stored light field, or a whole dataset, to stored light fields."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lfrig.decode.depth.maps import FILES as DEPTH_FILES
+from lfrig.decode.depth.maps import write_depth
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.layouts import files_of, light_field_writer, read_light_field
 from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import ViewStream
-from lfrig.decode.lightfield_file import is_pair, read_h5_hr
+from lfrig.decode.lightfield_file import is_pair, read_h5, read_h5_hr
 from lfrig.decode.outputs import Output
+from lfrig.decode.provenance import Enlargement
 from lfrig.decode.sensor.images import display_to_linear, read_image
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.progress import Progress, quiet, track
@@ -17,6 +21,8 @@ from lfrig.sr.data.stored import pair_files, pairs_in_split
 from lfrig.sr.inference import stream_views
 from lfrig.sr.models import Model, default_model, load_model
 from lfrig.sr.naming import files_named
+from lfrig.sr.restoration.pairs import as_model_takes_it, fallback_warnings
+from lfrig.sr.restoration.restored import Restoration
 
 PAIR_VIEWS = 3
 PAIR_BITS = 16
@@ -35,28 +41,40 @@ def super_resolve_file(
     force: bool = False,
     split: str | None = None,
     tuned: Path | None = None,
+    restore: bool = True,
+    depth: Path | str | None = None,
 ) -> dict[str, Any]:
     """Returns what was done. Each pair of a dataset, or of its `split`, becomes a folder of views under `out`.
 
-    `tuned` is as in `load_model`.
+    `tuned` and `restore` are as in `load_model`. `depth` is a folder for the depth map of a restored pair.
     """
     source, out, hr = Path(source), Path(out), Path(hr) if hr else None
-    request = _Request(model, scale, views, stride, device, tuned)
+    request = _Request(
+        model, scale, views, stride, device, tuned, restore and not hr
+    )  # another picture has other optics
     named = files_named(model) if model else []
     if pair_files(source):
-        if hr or out.suffix.lower() == ".h5":
-            raise RigError(f"{source}: is a dataset. It needs no --hr, and -o must name a folder.")
+        if hr or depth or out.suffix.lower() == ".h5":
+            raise RigError(f"{source}: is a dataset. It takes no --hr or --depth, and -o must name a folder.")
         pairs = pairs_in_split(source, split or "all")
         return _whole_dataset(pairs, Output(out, "sr", [*pairs, *named], force), request, progress)
     if split:
         raise RigError(f"{source}: is not a dataset, so it has no splits. Leave out --split.")
 
-    with light_field_writer(Output(out, "sr", [*files_of(source), hr, *named], force)) as write:
+    inputs = [*files_of(source), hr, *named]
+    if depth and Path(depth).resolve().is_relative_to(out.resolve()):
+        raise RigError(f"{depth}: lies in the output, which holds only views. Give --depth a folder of its own.")
+    depth_output = (
+        Output(Path(depth), "sr", inputs, force).folder(lambda path: path.name in DEPTH_FILES)
+        if depth
+        else nullcontext()
+    )
+    with light_field_writer(Output(out, "sr", inputs, force)) as write, depth_output as depth_folder:
         image = display_to_linear(read_image(hr)) if hr else None
         loaded, views = request.settle(source, image)
-        stream, bits = _super_resolved(source, image, loaded, views, stride, progress)
+        stream, bits = _super_resolved(source, image, loaded, views, stride, progress, depth_folder)
         write(stream, bits)
-    return _summary(out, loaded, stream)
+    return _summary(out, loaded, stream, {source.stem: stream.about.provenance.enlargement})
 
 
 @dataclass(frozen=True)
@@ -67,6 +85,7 @@ class _Request:
     stride: int | None
     device: str | None
     tuned: Path | None
+    restore: bool
 
     def settle(self, source: Path, image: Array | None) -> tuple[Model, int | None]:
         """The model for that light field, and the number of views to read. None is all of them."""
@@ -79,7 +98,7 @@ class _Request:
 
         has_hr = image is not None or (is_pair(source) and read_h5_hr(source, scale or 2) is not None)
         name = self.model or default_model(has_hr, usual_views, scale or 2, self.device)
-        loaded = load_model(name, scale, self.device, self.views, self.tuned)
+        loaded = load_model(name, scale, self.device, self.views, self.tuned, self.restore)
         return loaded, self.views or loaded.network.views or usual_views
 
 
@@ -87,23 +106,52 @@ def _whole_dataset(pairs: list[Path], output: Output, request: _Request, progres
     names = [pair.stem for pair in pairs]
     with output.folder(lambda path: path.name in names) as folder:
         loaded, views = request.settle(pairs[0], None)
+        made = {}
         for pair in track(pairs, "Pairs", progress):
             stream, _ = _super_resolved(pair, None, loaded, views, request.stride, quiet)
             write_views(folder / pair.stem, stream, PAIR_BITS)
-    return _summary(output.path, loaded, stream) | {"pairs": names}
+            made[pair.stem] = stream.about.provenance.enlargement
+    return _summary(output.path, loaded, stream, made) | {"pairs": names}
 
 
 def _super_resolved(
-    source: Path, image: Array | None, model: Model, views: int | None, stride: int | None, progress: Progress
+    source: Path,
+    image: Array | None,
+    model: Model,
+    views: int | None,
+    stride: int | None,
+    progress: Progress,
+    depth_folder: Path | None = None,
 ) -> tuple[ViewStream, int]:
-    if image is None and model.network.hybrid and is_pair(source):
-        image = read_h5_hr(source, model.scale)
-    lf, bits = read_light_field(source, views, stride, denoised=model.network.learnt)
+    lf, bits = read_light_field(source, views, stride, denoised=model.network.learnt and not _restores(source, model))
+    hr: Array | Restoration | None = image
     with about(source):
         if model.network.views and not lf.valid_views.all():
             raise RigError("some of these views lie outside the pupil. Use a smaller --stride.")
-        return stream_views(lf, image, model, progress), bits
+        if image is None and model.network.hybrid and is_pair(source):
+            hr = read_h5_hr(source, model.scale)
+        if _restores(source, model):
+            whole = read_h5(source) if views else lf
+            hr = as_model_takes_it(whole, hr, model)
+            if depth_folder and isinstance(hr, Restoration):
+                write_depth(depth_folder, whole, hr.depth)
+        if depth_folder and not isinstance(hr, Restoration):
+            raise RigError("--depth needs a rig's pair that is restored, by warp or hlfssr. Use `rig depth` instead.")
+        return stream_views(lf, hr, model, progress), bits
 
 
-def _summary(out: Path, model: Model, stream: ViewStream) -> dict[str, Any]:
-    return {"out": str(out), **model.describe(), "shape": stream.shape, "view_step": stream.about.view_step}
+def _restores(source: Path, model: Model) -> bool:
+    return model.restorer is not None and is_pair(source)
+
+
+def _summary(out: Path, model: Model, stream: ViewStream, made: dict[str, Enlargement | None]) -> dict[str, Any]:
+    shares = {name: how.fallen_back for name, how in made.items() if how and how.fallen_back is not None}
+    return {
+        "out": str(out),
+        **model.describe(),
+        "shape": stream.shape,
+        "view_step": stream.about.view_step,
+        "restored": bool(shares),
+        "fallen_back": sum(shares.values()) / len(shares) if shares else None,
+        "warnings": [f"{name}: {text}" for name, share in shares.items() for text in fallback_warnings(share)],
+    }

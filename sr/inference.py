@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,53 +14,101 @@ from lfrig.decode.provenance import Enlargement
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.models import Model
-from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Warp
+from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Geometry, Warp
 from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr, resize, warp, ycbcr_to_linear
 from lfrig.sr.ops.stereo import seen_from
+from lfrig.sr.restoration.evidence import SIDE_VIEWS_AT
+from lfrig.sr.restoration.pairs import as_model_takes_it
+from lfrig.sr.restoration.restored import Restoration
 
 MOST_OUTPUT_PIXELS = 200_000_000  # of one view
+HEADROOM = 2  # a sharper picture has brighter highlights
 GPU_BATCH_PIXELS = 16_000_000  # enough that the GPU does not wait between launches
 
 
-def super_resolve(lf: LightField, hr: Array | None, model: Model, progress: Progress = quiet) -> LightField:
+def super_resolve(
+    lf: LightField, hr: Array | Restoration | None, model: Model, progress: Progress = quiet
+) -> LightField:
     """Views (V, U, H, W, C) and `hr` (sH, sW, C), linear -> views (V, U, sH, sW, C).
 
-    `hr` may be None if the model needs none.
+    `hr` may be None if the model needs none. A pair's is first restored from the views in `lf`. To restore it from all
+    of a pair's views and render only some, pass what `restore` gives.
     """
     return stream_views(lf, hr, model, progress).gathered()
 
 
-def stream_views(lf: LightField, hr: Array | None, model: Model, progress: Progress = quiet) -> ViewStream:
+def stream_views(
+    lf: LightField, hr: Array | Restoration | None, model: Model, progress: Progress = quiet
+) -> ViewStream:
     """The same, a view at a time. With `warp` and `bicubic`, only one is ever in memory."""
-    _require_fit(lf.views.shape, None if hr is None else hr.shape, model)
-    places = list(np.ndindex(lf.valid_views.shape))
-
-    def views() -> Iterator[Array]:
-        if isinstance(model.network, Warp):
-            assert hr is not None
-            renderer = ViewRenderer(lf, hr, model)
-            batch = 1
-            if model.device.type == "cuda":
-                batch = max(GPU_BATCH_PIXELS // (hr.shape[0] * hr.shape[1]), 1)
-            for first in track(range(0, len(places), batch), "warp", progress):
-                yield from renderer.several(places[first : first + batch])
-            return
-        luma = None
-        ceiling = _ceiling(lf)
-        if model.network.learnt:
-            guide = None if hr is None else linear_to_ycbcr(hr)[:1]
-            luma = super_resolve_luma(linear_to_ycbcr(lf.views)[:, :, 0], guide, model, progress).cpu()
-        for place in places:
-            view = resize(linear_to_ycbcr(lf.views[place]), model.scale)  # chroma is bicubic, as in the papers
-            view[0] = view[0] if luma is None else luma[place]
-            yield ycbcr_to_linear(view, ceiling)
-
+    renderer = ViewRenderer(lf, hr, model) if isinstance(model.network, Warp) else None
+    inputs = renderer.inputs if renderer else Inputs(lf, hr, model)
     rows, columns, height, width, channels = lf.views.shape
     enlargement = Enlargement(model.network.name, model.scale, model.weights_sha256)
-    provenance = replace(lf.provenance, cameras=None, enlargement=enlargement)
-    about = replace(lf, flags=None, provenance=provenance)
-    peak = 2 * max(float(lf.views.max()), 0 if hr is None else float(hr.max()))
-    return ViewStream(about, (rows, columns, height * model.scale, width * model.scale, channels), peak, views())
+    if inputs.restoration and model.restorer:
+        enlargement = replace(
+            enlargement, restorer_sha256=model.restorer.weights_sha256, fallen_back=inputs.restoration.fallen_back
+        )
+    about = replace(lf, flags=None, provenance=replace(lf.provenance, cameras=None, enlargement=enlargement))
+    views = renderer.all_views(progress) if renderer else _all_at_once(inputs, progress)
+    shape = (rows, columns, height * model.scale, width * model.scale, channels)
+    return ViewStream(about, shape, HEADROOM * inputs.brightest, views)
+
+
+class Inputs:
+    """What a network is given of one light field, as YCbCr on its device."""
+
+    @torch.inference_mode()
+    def __init__(self, lf: LightField, hr: Array | Restoration | None, model: Model) -> None:
+        shot = hr.picture if isinstance(hr, Restoration) else hr
+        _require_fit(lf.views.shape, None if shot is None else shot.shape, model)
+        self.lf = lf
+        self.model = model
+        self.channels = lf.views.shape[-1]
+        self.brightest = max(float(lf.views.max()), 0 if shot is None else float(shot.max()))
+        # Views from ordinary pictures end at white; a decoded light field has headroom above it.
+        self.ceiling = 1 if lf.provenance.lenslets is None and lf.views.max() <= 1 else np.inf
+        self.steps = (
+            grid_offsets(*lf.valid_views.shape).numpy() * max((max(lf.valid_views.shape) - 1) / 2, 1) * lf.view_step
+        )
+
+        hr = as_model_takes_it(lf, hr, model)
+        self.restoration = hr if isinstance(hr, Restoration) else None
+        self.hr: Tensor | None = None
+        """(1, C, sH, sW)."""
+        if isinstance(hr, Restoration):
+            self.hr = hr.ycbcr[None, : self.channels].to(model.device)
+        elif hr is not None:
+            self.hr = linear_to_ycbcr(hr * np.ones(3, np.float32), model.device)[None, : self.channels]
+
+    def views(self, places: Sequence[tuple[int, ...]]) -> Tensor:
+        """(N, C, H, W): those at these rows and columns."""
+        if self.restoration:
+            return self.restored_views(np.array([self.steps[place] for place in places]))
+        denoise = isinstance(self.model.network, Warp)  # the others take a fixed grid, which was read denoised
+        pixels = [self.lf.denoised(*place) if denoise else self.lf.views[place] for place in places]
+        return linear_to_ycbcr(np.stack(pixels), self.model.device)
+
+    def restored_views(self, steps: Array) -> Tensor:
+        assert self.restoration
+        return self.restoration.views(steps)[:, : self.channels].to(self.model.device)
+
+
+def _all_at_once(inputs: Inputs, progress: Progress) -> Iterator[Array]:
+    """Chroma is bicubic, as in the papers. So is luma, if the model has learnt nothing."""
+    model, grid = inputs.model, inputs.lf.valid_views.shape
+    places = list(np.ndindex(grid))
+    luma = None
+    if model.network.learnt:
+        lr = torch.cat([inputs.views([place])[:, 0] for place in places]).unflatten(0, grid)
+        luma = super_resolve_luma(lr, None if inputs.hr is None else inputs.hr[0, :1], model, progress)
+    for place in places:
+        view = resize(inputs.views([place])[0], model.scale)
+        if inputs.restoration and inputs.hr is not None and not inputs.steps[place].any():
+            view = inputs.hr[0]
+        elif luma is not None:
+            view[0] = luma[place]
+        yield ycbcr_to_linear(view, inputs.ceiling)
 
 
 @torch.inference_mode()
@@ -71,11 +120,6 @@ def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Pr
     with _precision(model):
         result = model.network.whole(lr, hr, progress).float()
     return model.network.finished(result, lr, hr)[0]
-
-
-def _ceiling(lf: LightField) -> float:
-    """Views from ordinary pictures end at white; a decoded light field has headroom above it."""
-    return 1 if lf.provenance.lenslets is None and lf.views.max() <= 1 else np.inf
 
 
 def _precision(model: Model) -> torch.autocast:
@@ -107,27 +151,42 @@ def _require_fit(shape: tuple[int, ...], hr_shape: tuple[int, ...] | None, model
 class ViewRenderer:
     """Renders any view of one light field with `warp`. The geometry is estimated once."""
 
-    @torch.inference_mode()
-    def __init__(self, lf: LightField, hr: Array, model: Model) -> None:
-        assert isinstance(model.network, Warp)
-        self.lf = lf
-        self.model = model
-        self.network = model.network
-        self.ceiling = _ceiling(lf)
-        self.places = torch.from_numpy(np.argwhere(lf.valid_views))
-        offsets = grid_offsets(*lf.valid_views.shape)
-        self.reach = max(float(offsets[tuple(self.places.T)].abs().max()), 1e-6)
-        self.offsets = (offsets / self.reach).to(model.device)
+    def __init__(self, lf: LightField, hr: Array | Restoration | None, model: Model) -> None:
+        inputs = Inputs(lf, hr, model)
+        assert isinstance(inputs.model.network, Warp) and inputs.hr is not None
+        self.inputs = inputs
+        self.network = inputs.model.network
+        self.hr = inputs.hr
+        self.places = [tuple(place) for place in np.argwhere(inputs.lf.valid_views).tolist()]
+        # The network counts offsets so that the farthest view lies at 1.
+        self.reach_steps = max(float(np.abs(inputs.steps[inputs.lf.valid_views]).max()), 1.0)
+        if inputs.restoration:
+            self.reach_steps = inputs.restoration.shot.optics.pupil_steps * SIDE_VIEWS_AT
+        self.offsets = torch.from_numpy(inputs.steps / self.reach_steps).to(self.hr.device)
 
-        # The centre, then always the valid view farthest from those chosen.
-        valid = self.offsets[tuple(self.places.T)]
-        chosen = [int(valid.norm(dim=1).argmin())]
-        while len(chosen) < min(len(valid), MOST_STEREO_VIEWS + 1):
-            chosen.append(int(torch.cdist(valid, valid[chosen]).amin(1).argmax()))
-        views = torch.cat([self._view(*self.places[k].tolist())[:, :1] for k in chosen], 1)
-        guide = linear_to_ycbcr(hr * np.ones(3, np.float32))[None, : lf.views.shape[-1]].to(model.device)
-        with _precision(model):
-            self.geometry = self.network.geometry(views, valid[chosen][None], guide)
+    @cached_property
+    def geometry(self) -> Geometry:
+        inputs, known = self.inputs, None
+        if inputs.restoration:
+            offsets = grid_offsets(3, 3).flatten(0, 1)
+            views = inputs.restored_views(offsets.numpy() * self.reach_steps)
+            known = inputs.restoration.disparity.to(self.hr.device) * self.reach_steps
+        else:
+            # The centre, then always the valid view farthest from those chosen.
+            valid = self._offsets_of(self.places)
+            chosen = [int(valid.norm(dim=1).argmin())]
+            while len(chosen) < min(len(valid), MOST_STEREO_VIEWS + 1):
+                chosen.append(int(torch.cdist(valid, valid[chosen]).amin(1).argmax()))
+            offsets, views = valid[chosen], inputs.views([self.places[k] for k in chosen])
+        with _precision(inputs.model):
+            return self.network.geometry(views[None, :, 0], offsets[None].to(self.hr.device), self.hr, known)
+
+    def all_views(self, progress: Progress = quiet) -> Iterator[Array]:
+        """Row by row."""
+        places = list(np.ndindex(self.inputs.lf.valid_views.shape))
+        batch = max(GPU_BATCH_PIXELS // self.hr[0, 0].numel(), 1) if self.hr.is_cuda else 1
+        for first in track(range(0, len(places), batch), "warp", progress):
+            yield from self.several(places[first : first + batch])
 
     def captured(self, row: int, column: int) -> Array:
         """(sH, sW, C). A view outside the pupil is black."""
@@ -136,32 +195,37 @@ class ViewRenderer:
     @torch.inference_mode()
     def several(self, places: Sequence[tuple[int, ...]]) -> list[Array]:
         """The captured views at those rows and columns, rendered as one batch."""
-        rendered = {}
-        if valid := [place for place in places if self.lf.valid_views[place]]:
-            views = torch.cat([self._view(*place) for place in valid])
-            offsets = torch.stack([self.offsets[place] for place in valid])
-            rendered = dict(zip(valid, self._rendered(views, offsets), strict=True))
-        black = np.zeros((*self.geometry.hr.shape[2:], self.geometry.hr.shape[1]), np.float32)
+        inputs = self.inputs
+        valid = [place for place in places if inputs.lf.valid_views[place]]
+        rendered = {
+            place: ycbcr_to_linear(self.hr[0])
+            for place in valid
+            if inputs.restoration and not inputs.steps[place].any()
+        }
+        if sides := [place for place in valid if place not in rendered]:
+            rendered |= zip(sides, self._rendered(inputs.views(sides), self._offsets_of(sides)), strict=True)
+        black = np.zeros((*self.hr.shape[2:], self.hr.shape[1]), np.float32)
         return [rendered.get(place, black) for place in places]
 
     @torch.inference_mode()
     def at(self, u: float, v: float) -> Array:
         """The view that lies (u, v) grid steps from the centre, between the captured ones too."""
-        offset = self.offsets.new_tensor([u, v]) / max((max(self.lf.valid_views.shape) - 1) / 2, 1) / self.reach
-        valid = self.offsets[tuple(self.places.T)]
+        steps = np.array([[u, v]]) * self.inputs.lf.view_step
+        offset = self.offsets.new_tensor(steps / self.reach_steps)
+        if self.inputs.restoration:
+            return self._rendered(self.inputs.restored_views(steps), offset)[0]
+        valid = self._offsets_of(self.places)
         distances, nearest = (valid - offset).norm(dim=1).topk(min(4, len(valid)), largest=False)
-        disparity = seen_from(self.geometry.disparity, offset[None])
-        moved = [
-            warp(self._view(*self.places[k].tolist()), disparity * (offset - valid[k])[:, None, None], "bicubic")
-            for k in nearest
-        ]
+        flows = seen_from(self.geometry.disparity, offset) * (offset - valid[nearest])[..., None, None]
+        moved = warp(self.inputs.views([self.places[k] for k in nearest]), flows, "bicubic")
         weights = (distances + 1e-4) ** -2
-        return self._rendered(torch.tensordot(weights / weights.sum(), torch.stack(moved), 1), offset[None])[0]
+        return self._rendered(torch.tensordot(weights / weights.sum(), moved, 1)[None], offset)[0]
+
+    def _offsets_of(self, places: Sequence[tuple[int, ...]]) -> Tensor:
+        return torch.stack([self.offsets[place] for place in places])
 
     def _rendered(self, views: Tensor, offsets: Tensor) -> list[Array]:
-        with _precision(self.model):
-            result = self.network.render(self.geometry, views, offsets)
-        return list(ycbcr_to_linear(result, self.ceiling))
-
-    def _view(self, row: int, column: int) -> Tensor:
-        return linear_to_ycbcr(self.lf.denoised(row, column), self.model.device)[None]
+        geometry = self.geometry
+        with _precision(self.inputs.model):
+            result = self.network.render(geometry, views, offsets)
+        return list(ycbcr_to_linear(result, self.inputs.ceiling))

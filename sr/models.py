@@ -21,12 +21,20 @@ from lfrig.sr.networks.hlfssr import HLFSSR
 from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.networks.plugin import KIND, Plugin
+from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.networks.warp import Warp
 
 FORMAT = 2
 MOST_DETAIL = 300  # characters of torch's account of a misfit
 BUNDLED = Path(__file__).resolve().parent / "weights"
 NETWORKS: dict[str, type[Network]] = {"hlfssr": HLFSSR, "mpvr": MPVR, "warp": Warp}
+TRAINABLE = NETWORKS | {"restorer": Restorer}
+
+
+@dataclass(frozen=True)
+class LoadedRestorer:
+    network: Restorer
+    weights_sha256: str
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class Model:
     file: Path | None = None
     """Of its weights."""
     weights_sha256: str | None = None
+    restorer: LoadedRestorer | None = None
+    """It makes a pair's HR image sharp at every depth before the network sees it."""
 
     @property
     def weights(self) -> str:
@@ -82,11 +92,13 @@ def load_model(
     device: str | None = None,
     views: int | None = None,
     tuned: Path | None = None,
+    restore: bool = True,
 ) -> Model:
     """`name` is hlfssr, warp, mpvr, bicubic, a weights file or FILE.py:Class[=WEIGHTS].
 
     The scale defaults to its smallest. `views` is passed to a user's class. Weights that `rig train` left in the
-    folder `tuned` stand in for the bundled ones, unless the name starts with "bundled:".
+    folder `tuned` stand in for the bundled ones, unless the name starts with "bundled:". Without `restore`, a
+    pair's HR image is used as it was shot.
     """
     if scale is not None and not 1 <= scale <= MAX_SCALE:
         raise RigError(f"the scale must lie between 1 and {MAX_SCALE}.")
@@ -99,21 +111,37 @@ def load_model(
         file = plugin.weights or _tuned_weights(tuned, str(name), scale)
         network, card = load_plugin(plugin, file, scale, views)
     else:
-        file = _weights_file(str(name), scale, tuned)
+        file = weights_file(str(name), scale, tuned)
         network, card = read_weights(file)
+    if isinstance(network, Restorer):
+        raise RigError(
+            f"{name}: restores the HR image, and makes no views. Use --model warp --views 1 for its picture."
+        )
     if scale is not None and scale not in network.scales:
         raise RigError(
             f"{name} has no weights for x{scale}. Use --model warp (x2, x4, x8), or train some with `rig train`."
         )
     where = choose_device(device)
     ready = placed(network, where).eval().requires_grad_(False)
-    return Model(ready, scale or network.scales[0], where, card, file, sha256(file) if file else None)
+    restorer = None
+    if restore and network.takes_restored:
+        restorer = load_restorer(where, None if str(name).startswith(BUNDLED_PREFIX) else tuned)
+    return Model(ready, scale or network.scales[0], where, card, file, sha256(file) if file else None, restorer)
 
 
-def _weights_file(name: str, scale: int | None, tuned: Path | None) -> Path:
-    if name in NETWORKS and (own := _tuned_weights(tuned, name, scale)):
+def load_restorer(device: torch.device, tuned: Path | None = None) -> LoadedRestorer:
+    file = weights_file(Restorer.name, None, tuned)
+    network, _ = read_weights(file)
+    if not isinstance(network, Restorer):
+        raise RigError(f"{file}: holds {network.name}, not a restorer. Rename it.")
+    placed(network, device).eval().requires_grad_(False)
+    return LoadedRestorer(network, sha256(file))
+
+
+def weights_file(name: str, scale: int | None = None, tuned: Path | None = None) -> Path:
+    if name in TRAINABLE and (own := _tuned_weights(tuned, name, scale)):
         return own
-    if (kind := name.removeprefix(BUNDLED_PREFIX)) in NETWORKS:
+    if (kind := name.removeprefix(BUNDLED_PREFIX)) in TRAINABLE:
         offered = sorted(BUNDLED.glob(f"{kind}*.safetensors"))
         return next((file for file in offered if file.stem == f"{kind}-x{scale}"), offered[0])
     if not Path(name).is_file() or name.endswith(".py"):
@@ -127,7 +155,7 @@ def _tuned_weights(folder: Path | None, name: str, scale: int | None) -> Path | 
     """None unless they serve that scale. Weights whose settings name no scale serve all."""
     if folder is None or not (file := tuned_file(folder, name)).is_file():
         return None
-    made_for = read_tensors(file)[1].get("settings", {}).get("scale")
+    made_for = read_description(file).get("settings", {}).get("scale")
     return file if scale is None or made_for in (None, scale) else None
 
 
@@ -173,13 +201,18 @@ def placed(network: Network, device: torch.device) -> Network:
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors of one of lfrig's files, and its description."""
+    description = read_description(path)
+    return load_file(path), description
+
+
+def read_description(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})["lfrig"])
-            require_format(path, description["format_version"], FORMAT)
-            return file.get_tensors(), description
+            description: dict[str, Any] = json.loads((file.metadata() or {})["lfrig"])
+        require_format(path, description["format_version"], FORMAT)
     except (SafetensorError, KeyError, ValueError) as error:
         raise RigError(f"{path}: is not an lfrig weights file. Use one that `rig train` wrote.") from error
+    return description
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], description: dict[str, Any]) -> None:
@@ -200,7 +233,7 @@ def read_weights(path: Path) -> tuple[Network, dict[str, Any]]:
     try:
         tensors = from_format_1(tensors) if description["format_version"] == 1 else tensors
         with torch.device("meta"):  # nothing is allocated on the file's word alone
-            network = NETWORKS[description["network"]](**description["settings"])
+            network = TRAINABLE[description["network"]](**description["settings"])
         network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     except (KeyError, TypeError, RuntimeError) as error:
         raise RigError(f"{path}: its weights do not fit the network that it names. Train it again.") from error

@@ -10,7 +10,7 @@ from torch.utils.data import Dataset
 from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import CLIPPED, INVALID
 from lfrig.decode.lightfield_file import Window, open_light_field, read_h5, read_h5_flags, read_h5_hr
-from lfrig.sr.data.samples import Sample, flipped, one_size_down, parallax_shifts, sheared
+from lfrig.sr.data.samples import Sample, one_size_down, parallax_shifts, sheared
 from lfrig.sr.data.stored import pair_files, pair_sample
 from lfrig.sr.ops.pixels import grid_offsets
 
@@ -83,8 +83,8 @@ class Patches(Dataset[dict[str, Tensor]]):
             faults = _faults_one_size_down(faults, shifts, self.scale) if faults else None
         if self.flips:
             seed = int(torch.randint(2**31, ()))
-            sample = flipped(sample, np.random.default_rng(seed))
-            faults = flipped(faults, np.random.default_rng(seed)) if faults else None
+            sample = sample.flipped(np.random.default_rng(seed))
+            faults = faults.flipped(np.random.default_rng(seed)) if faults else None
 
         names = ["lr", "hr", "truth"] if self.half_size else ["lr", "hr"]
         patch = {name: getattr(sample, name) for name in names}

@@ -11,16 +11,22 @@ from lfrig.decode.optics.geometry import fit_affine
 Pose = dict[str, float]
 
 ENOUGH_POSES = 10
+ENOUGH = "That is enough poses."
+LEAST_COVERED = 0.45  # of the field, by the box round all the corners; a calibration with less is poor
+WANTED_COVERED = 0.48
+EDGES = {"left": (0, -1), "right": (0, 1), "top": (1, -1), "bottom": (1, 1)}
 CORNERS = {"top left": (-1, -1), "bottom right": (1, 1), "top right": (1, -1), "bottom left": (-1, 1)}
 
 
 def describe_pose(board: BoardView, size: tuple[int, int]) -> Pose:
-    """Place as a share of the field from its middle, tilts in degrees, and the side of a square in pixels."""
+    """Its place and its reach toward each edge, as shares of the field from the middle; its tilts and its size."""
     pose, _ = locate(board, pinhole(5.0 * max(size), np.array(size) / 2))
     normal = np.abs(np.degrees(np.arcsin(Rotation.from_rotvec(pose[:3]).as_matrix()[:2, 2])))
     x, y = board.corners.mean(0) / size - 0.5
     px_per_mm = np.linalg.norm(fit_affine(board.points_mm, board.corners)[:2, :2], 2)
-    return {
+    places = board.corners / size - 0.5
+    reaches = {edge: float(np.max(places[:, axis] * way)) for edge, (axis, way) in EDGES.items()}
+    return reaches | {
         "x": float(x),
         "y": float(y),
         "yaw_deg": float(normal[0]),
@@ -36,6 +42,10 @@ def next_pose(poses: list[Pose]) -> str:
         if not any(pose["x"] * right > 0.04 and pose["y"] * down > 0.03 for pose in poses):
             wants.append(f"toward the {name} of the picture")
             break
+    else:
+        reach = {edge: max(pose.get(edge, 0) for pose in poses) for edge in EDGES}
+        if (reach["left"] + reach["right"]) * (reach["top"] + reach["bottom"]) < WANTED_COVERED:
+            wants.append(f"with its squares right up to the {min(EDGES, key=reach.__getitem__)} edge of the picture")
     if sum(pose["yaw_deg"] > 15 for pose in poses) < 3:
         wants.append("turned about 25 degrees to one side")
     elif sum(pose["pitch_deg"] > 15 for pose in poses) < 3:
@@ -47,4 +57,4 @@ def next_pose(poses: list[Pose]) -> str:
         return f"Next, hold the board {', '.join(wants)}."
     if len(poses) < ENOUGH_POSES:
         return f"Good coverage. Take {ENOUGH_POSES - len(poses)} more, at any new place and tilt."
-    return "That is enough poses."
+    return ENOUGH

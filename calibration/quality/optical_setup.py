@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.stats import theilslopes
 
 from lfrig.calibration.green_images import GreenImages
 from lfrig.calibration.lenslets.field import lit_grid
 from lfrig.calibration.lenslets.lattice import find_lattice
 from lfrig.calibration.lenslets.micro_image import changed_harmonics, fit_micro_image
-from lfrig.calibration.registration.tracking import guess_affine, track_coarse, track_fine
-from lfrig.calibration.smooth_fit import fit_smooth
+from lfrig.calibration.quality.focal_planes import focal_planes_apart
+from lfrig.calibration.registration.tracking import guess_affine, track_coarse
 from lfrig.decode.depth.slopes import DenseViews
 from lfrig.decode.depth.synthetic_aperture import PupilMoments
 from lfrig.decode.errors import RigError
@@ -23,15 +22,12 @@ from lfrig.decode.optics.hr_camera import HrFootprint
 from lfrig.decode.optics.lenslet_camera import DIMMEST_VIEW, LensletCamera
 from lfrig.decode.optics.microlens import MicroImage, gaussian_transfer
 from lfrig.decode.optics.move import Move
-from lfrig.decode.optics.stop import Stop
 from lfrig.decode.resample.views import decode_views
 from lfrig.decode.sensor.frame import Frame, Response
 from lfrig.decode.support.arrays import Array
 
 FINE_CYCLES_PER_PITCH = 2.0
 REGIONS = 8  # each reading of the focus is from this share of the field
-LEAST_FEATURES = 30
-LEAST_DISPARITY_SPREAD = 0.005
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ def measure_aim(lf: Frame, hr: Frame) -> Aim:
         "hr_y": 100 * offset[1],
         "hr_rotation": (np.degrees(np.arctan2(y, x)) + 45) % 90 - 45,
     }
-    if (apart := _focal_planes_apart(images, hr_from_view)) is not None:
+    if (apart := focal_planes_apart(images, hr_from_view)) is not None:
         values["hr_focus"] = apart
 
     # For the blink, the hr arm is only turned upright and scaled, so that its offset and roll show.
@@ -105,7 +101,10 @@ def _even(frame: Frame, shape: tuple[int, ...]) -> Response:
 
 
 def _relay_focus(tiles: Tiles, harmonics: Array, micro_image: MicroImage) -> dict[str, float]:
-    """The contrast, in percent, that is left of a fine wave, in the middle of the field and in its worst corner."""
+    """The contrast, in percent, that is left of a fine wave, in the middle of the field and in its worst corner.
+
+    With them goes what a perfect relay would leave, since the microlenses' diffraction takes most of it.
+    """
     low, high = tiles.centres_px.min(0), tiles.centres_px.max(0)
     fine_wave = np.array([FINE_CYCLES_PER_PITCH / tiles.pitch_px, 0])
     passed = micro_image.transfer(fine_wave, tiles.basis_px)
@@ -118,7 +117,11 @@ def _relay_focus(tiles: Tiles, harmonics: Array, micro_image: MicroImage) -> dic
         return float(100 * passed * gaussian_transfer(blur_px2, fine_wave))
 
     corners = [(0.1, 0.1), (0.9, 0.1), (0.1, 0.9), (0.9, 0.9)]
-    return {"focus_centre": contrast((0.5, 0.5)), "focus_corners": min(map(contrast, corners))}
+    return {
+        "focus_centre": contrast((0.5, 0.5)),
+        "focus_corners": min(map(contrast, corners)),
+        "focus_allowed": 100 * float(replace(micro_image, blur_px=0.0).transfer(fine_wave, tiles.basis_px)),
+    }
 
 
 def _array_pose(lattice: Lattice) -> dict[str, float]:
@@ -131,24 +134,3 @@ def _array_pose(lattice: Lattice) -> dict[str, float]:
     scale = np.sqrt(np.abs(np.linalg.det(steps))) / pitch
     _, tilt_x, tilt_y = np.linalg.lstsq(np.c_[np.ones(len(at)), (at - low) / (high - low)], 100 * scale)[0]
     return {"rotation": lattice.rotation_deg, "tilt_x": float(tilt_x), "tilt_y": float(tilt_y)}
-
-
-def _focal_planes_apart(images: GreenImages, hr_from_view: Array) -> float | None:
-    """The hr arm's blur in the lf arm's focal plane, signed. It needs a subject that reaches before and behind.
-
-    Through a pupil D steps wide, focused at disparity e, the blur's variance is (D (d - e))^2 / 16. A subject shows
-    that parabola's slope well and its curvature hardly at all, so the whole pupil is assumed; a stop reads low.
-    """
-    pupil_steps = images.camera.pupil_steps
-    expected = images.through(Stop(diameter=pupil_steps))
-    tracks = track_fine(expected, _seen(images, partial(apply_affine, hr_from_view)))
-    if len(tracks.blur) < LEAST_FEATURES:
-        return None
-    # The relays' distortion would pass for blur.
-    distorted = fit_smooth(tracks.points, apply_affine(hr_from_view, tracks.points + tracks.shifts), (1, 3)).map
-    tracks = track_fine(expected, _seen(images, distorted))
-    disparity = tracks.values_of(images.disparity)
-    known = np.isfinite(disparity)
-    if known.sum() < LEAST_FEATURES or np.std(disparity[known]) < LEAST_DISPARITY_SPREAD:
-        return None
-    return float(-8 * theilslopes(tracks.blur[known], disparity[known]).slope / pupil_steps)

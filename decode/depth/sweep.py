@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from lfrig.decode.support.arrays import Array
-from lfrig.decode.support.kernels import in_bands, kernel
+from lfrig.decode.support.kernels import kernel
 from lfrig.decode.support.progress import Progress, quiet, track
-from lfrig.decode.support.shift import shifted
+from lfrig.decode.support.shift import B_SPLINE, shifted
 
 PLANE_PX = 0.2
 MOST_PLANES = 96
@@ -16,8 +16,10 @@ STRAY_SHARE = 0.002  # of the pixels at each end of the range
 HALVES = 8  # ways to split the views, since something near hides a point from those on one side
 WORST_DIFFERENCE = 0.15  # of encoded values; a hidden view counts no more than this
 ALL_VIEWS_SHARE = 0.15  # of the cost; the rest is the best half's
-POOL_REACH_PX, POOL_VARIANCE_PX2, POOL_COLOUR = 4, 6.0, 0.03
-WIDE_POOL_PX, WIDE_POOL_SHARE = 21, 0.1
+SLOPE_COST, JUMP_COST = 0.002, 0.02  # of moving to the next plane between two pixels, and to any other
+EDGE_COLOUR, EDGE_SHARE = 0.02, 0.1  # across a change of colour well over this, those costs fall to this share
+PATHS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
+CONFIDENCE_WINDOW_PX = 5
 NOISE_COST = 5e-4
 
 
@@ -48,7 +50,8 @@ def _range(centre: Array, views: Array, offsets: Array) -> tuple[float, float]:
 def _costs(centre: Array, views: Array, offsets: Array, shift: float) -> Array:
     """(H, W): how far the views differ from the centre, mostly in the half of them that differs least."""
     mean_of_channels = np.full((1, centre.shape[2]), 1 / centre.shape[2])
-    aligned = (shifted(view, -shift * offset) for view, offset in zip(views, offsets, strict=True))
+    centre = shifted(centre, np.zeros(2), B_SPLINE)
+    aligned = (shifted(view, -shift * offset, B_SPLINE) for view, offset in zip(views, offsets, strict=True))
     differences = np.stack([cv2.transform(cv2.absdiff(view, centre), mean_of_channels) for view in aligned])
 
     angles = np.arange(HALVES) * 2 * np.pi / HALVES
@@ -61,37 +64,47 @@ def _costs(centre: Array, views: Array, offsets: Array, shift: float) -> Array:
 
 def _best(costs: Array, guide: Array, planes: Array) -> tuple[Array, Array]:
     """From costs (H, W, P): each pixel's shift, between the planes, and how far its cost stands out."""
-    pooled = np.empty_like(costs)
-    in_bands(_pool, len(costs), 8, costs, np.ascontiguousarray(guide, np.float32), pooled)
-    # A wide, weak pooling decides only where there is no texture.
-    pooled += WIDE_POOL_SHARE * cv2.blur(pooled, (WIDE_POOL_PX, WIDE_POOL_PX))
+    totals = np.zeros_like(costs)
+    colours = np.ascontiguousarray(guide, np.float32)
+    for down, across in PATHS:
+        _add_path(costs, colours, down, across, totals)
 
-    best = pooled.argmin(-1)[..., None].clip(1, len(planes) - 2)
-    before, least, after = (np.take_along_axis(pooled, best + k, -1)[..., 0] for k in (-1, 0, 1))
+    best = totals.argmin(-1)[..., None].clip(1, len(planes) - 2)
+    before, least, after = (np.take_along_axis(totals, best + k, -1)[..., 0] for k in (-1, 0, 1))
     vertex = np.clip((before - after) / np.maximum(2 * (before + after - 2 * least), 1e-9), -1, 1)
     shifts = planes[best[..., 0]] + vertex * (planes[1] - planes[0])
-    confidence = np.clip(1 - (least + NOISE_COST) / (pooled.mean(-1) + NOISE_COST), 0, 1)
+
+    # Confidence is the views' own word, without the smoothness that fills in where they are silent.
+    window = (CONFIDENCE_WINDOW_PX,) * 2
+    chosen, usual = (cv2.blur(c, window) for c in (np.take_along_axis(costs, best, -1)[..., 0], costs.mean(-1)))
+    confidence = np.clip(1 - (chosen + NOISE_COST) / (usual + NOISE_COST), 0, 1)
     return shifts.astype(np.float32), confidence
 
 
 @kernel
-def _pool(start: int, stop: int, costs: Array, guide: Array, pooled: Array) -> None:
-    """Average each pixel's costs over neighbours of like colour, which probably lie at its depth."""
-    height, width, _ = costs.shape
-    for y in range(start, stop):
-        for x in range(width):
-            mean = pooled[y, x]
-            total = np.float32(0)
-            mean[:] = 0
-            for j in range(max(y - POOL_REACH_PX, 0), min(y + POOL_REACH_PX + 1, height)):
-                for i in range(max(x - POOL_REACH_PX, 0), min(x + POOL_REACH_PX + 1, width)):
-                    unlike = 0.0
-                    for c in range(guide.shape[2]):
-                        unlike += abs(guide[j, i, c] - guide[y, x, c])
-                    remote = ((j - y) ** 2 + (i - x) ** 2) / (2 * POOL_VARIANCE_PX2)
-                    weight = np.float32(np.exp(-unlike / guide.shape[2] / POOL_COLOUR - remote))
-                    total += weight
-                    other = costs[j, i]
-                    for k in range(len(mean)):
-                        mean[k] += weight * other[k]
-            mean /= total
+def _add_path(costs: Array, guide: Array, down: int, across: int, totals: Array) -> None:
+    """Add the least cost of reaching each pixel and plane from that direction (Hirschmueller 2008)."""
+    height, width, planes = costs.shape
+    reached = np.zeros((2, width, planes + 2), np.float32)  # this row and the last, with a dear plane at each end
+    reached[:, :, 0] = reached[:, :, -1] = 1e6
+    for row in range(height):
+        y = row if down >= 0 else height - 1 - row
+        for column in range(width):
+            x = column if across >= 0 else width - 1 - column
+            here, cost, total = reached[y % 2, x], costs[y, x], totals[y, x]
+            from_y, from_x = y - down, x - across
+            if 0 <= from_y < height and 0 <= from_x < width:
+                unlike = 0.0
+                for c in range(guide.shape[2]):
+                    unlike += abs(guide[y, x, c] - guide[from_y, from_x, c]) / guide.shape[2]
+                firmness = EDGE_SHARE + (1 - EDGE_SHARE) * np.exp(-unlike / EDGE_COLOUR)
+                slope, jump = np.float32(SLOPE_COST * firmness), np.float32(JUMP_COST * firmness)
+                last = reached[from_y % 2, from_x]
+                least = last.min()
+                for k in range(planes):
+                    sloping = min(last[k], last[k + 2]) + slope
+                    here[k + 1] = cost[k] + min(last[k + 1], sloping, least + jump) - least
+            else:
+                here[1:-1] = cost
+            for k in range(planes):
+                total[k] += here[k + 1]

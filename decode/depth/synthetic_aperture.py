@@ -46,12 +46,12 @@ class PupilMoments:
     """(B, H, W, C)."""
 
     @classmethod
-    def of(cls, lf: LightField, mix: Array | None = None) -> Self:
-        """`mix` (C,) makes one channel of the colours."""
+    def of(cls, lf: LightField, mix: Array | None = None, optics: ViewOptics | None = None) -> Self:
+        """`mix` (C,) makes one channel of the colours. `optics` serve if the light field carries none."""
         steps = view_steps(len(lf.views), lf.view_step)[lf.valid_views]
-        pupil = Pupil(tuple(map(tuple, steps.tolist())), lf.optics)
-        weights = np.zeros((len(_view_weights(pupil)), *lf.valid_views.shape), np.float32)
-        weights[:, lf.valid_views] = _view_weights(pupil)
+        pupil = Pupil(tuple(map(tuple, steps.tolist())), lf.optics or optics)
+        weights = np.zeros((len(view_weights(pupil)), *lf.valid_views.shape), np.float32)
+        weights[:, lf.valid_views] = view_weights(pupil)
         moments = np.tensordot(weights, lf.views, 2)
         if lf.flags is not None:
             # Where dust or the lens barrel leaves a view unlit, the central view stands in.
@@ -62,7 +62,7 @@ class PupilMoments:
 
     def through(self, *stops: Stop) -> Array:
         """(K, H, W, C): the picture through each stop."""
-        filters = np.stack([_filter(self.pupil, stop) for stop in stops], 1)
+        filters = np.stack([stop_filter(self.pupil, stop) for stop in stops], 1)
         _, height, width, _ = self.moments.shape
         padded = np.pad(self.moments, [(0, 0), (REACH_PX, REACH_PX), (REACH_PX, REACH_PX), (0, 0)], "edge")
         pictures = np.zeros((len(stops), *self.moments.shape[1:]), np.float32)
@@ -71,8 +71,8 @@ class PupilMoments:
         return pictures
 
 
-@lru_cache(8)
-def _view_weights(pupil: Pupil) -> Array:
+@lru_cache(64)
+def view_weights(pupil: Pupil) -> Array:
     """(B, N): polynomials that count each view by its light, combined so that the moments' noise is white."""
     steps = np.array(pupil.steps)
     brightness = pupil.optics.brightness(steps) if pupil.optics else np.ones(len(steps))
@@ -96,7 +96,7 @@ class _Waves:
 def _waves(pupil: Pupil) -> _Waves:
     """Least squares over surfaces whose detail falls as 1 / frequency, as most pictures' does."""
     steps = np.array(pupil.steps)
-    weights = _view_weights(pupil)
+    weights = view_weights(pupil)
     half_plane = np.array([(x, y) for x in FREQUENCIES for y in FREQUENCIES if y > 0])
     frequencies = np.vstack([np.zeros(2), half_plane, half_plane[np.hypot(*half_plane.T) < 0.25] / 4])
     angular = frequencies[:, None] * DISPARITIES[:, None]
@@ -118,11 +118,11 @@ def _waves(pupil: Pupil) -> _Waves:
     return _Waves(frequencies.repeat(len(DISPARITIES), 0), angular.reshape(-1, 2), np.linalg.inv(normal) @ weighted)
 
 
-@lru_cache(128)
-def _filter(pupil: Pupil, stop: Stop) -> Array:
+@lru_cache(1024)
+def stop_filter(pupil: Pupil, stop: Stop) -> Array:
     """(offsets, B)."""
     waves = _waves(pupil)
     taps = (waves.best_taps @ stop.transfer(waves.spatial, waves.angular)).real.reshape(len(OFFSETS_PX), -1)
     # An even light must come out exactly, or brightness would pass for parallax.
-    even_light = taps.sum(0) @ _view_weights(pupil).sum(1)
+    even_light = taps.sum(0) @ view_weights(pupil).sum(1)
     return np.asarray(taps / even_light, np.float32)

@@ -125,6 +125,14 @@ class ViewOptics:
         """
         return np.asarray(self._light(steps, spatial, angular) / self.brightness(steps))
 
+    def point_response(self, steps: Array, spatial: Array, points: Array) -> Array:
+        """(N, P) complex: what the views at `steps` (N, 2) show of a wave that comes through each of `points` (P, 2).
+
+        The wave has `spatial` (2,) cycles per view pixel. The light is not divided by the white frame's.
+        """
+        waves, passed = self._harmonics(spatial)
+        return np.asarray((np.exp(2j * np.pi * steps @ waves.T) * passed) @ np.exp(-2j * np.pi * waves @ points.T))
+
     def places(self, steps: Array) -> Array:
         """(N, 2): the centre of the patch of pupil that each view sees, in steps. It stops short of the edge."""
         slight = 1e-4
@@ -140,14 +148,20 @@ class ViewOptics:
         return np.asarray(np.clip(light / np.maximum(self.brightness(steps), FAINTEST_HARMONIC), 0, 1))
 
     def _light(self, steps: Array, spatial: Array, angular: Array) -> Array:
-        """The lenslet frame is a sum over the lattice's harmonics, each moved by the scene's own frequency."""
+        waves, passed = self._harmonics(spatial)
+        amplitudes = self.micro_image.pupil_transform(waves - angular[:, None]) * passed
+        return np.asarray(amplitudes @ np.exp(2j * np.pi * waves @ steps.T))
+
+    def _harmonics(self, spatial: Array) -> tuple[Array, Array]:
+        """The lenslet frame is a sum over the lattice's harmonics, each moved by the scene's own frequency.
+
+        These are their waves (K, 2) on the sensor, and the share (K,) of each that reaches it.
+        """
         basis = np.array(self.basis_steps)
         orders = np.indices((2 * HIGHEST_ORDER + 1,) * 2).reshape(2, -1).T - HIGHEST_ORDER
         waves = orders @ np.linalg.inv(basis) + spatial / self.pitch_steps
         passed = self.micro_image.transfer(waves, basis)
-        waves, passed = waves[passed > FAINTEST_HARMONIC], passed[passed > FAINTEST_HARMONIC]
-        amplitudes = self.micro_image.pupil_transform(waves - angular[:, None]) * passed
-        return np.asarray(amplitudes @ np.exp(2j * np.pi * waves @ steps.T))
+        return waves[passed > FAINTEST_HARMONIC], passed[passed > FAINTEST_HARMONIC]
 
 
 @lru_cache(8)

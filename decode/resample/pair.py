@@ -9,7 +9,7 @@ import numpy as np
 from lfrig.decode.depth.slopes import DenseViews
 from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import CLIPPED, INVALID, HrImage, LightField, Pair
-from lfrig.decode.optics.calibration import Calibration
+from lfrig.decode.optics.calibration import Alignment, Calibration
 from lfrig.decode.optics.geometry import moved_from_still
 from lfrig.decode.optics.move import Move
 from lfrig.decode.optics.stop import Stop
@@ -60,19 +60,23 @@ def decode_pair(
     provenance = replace(
         dense.lf.provenance,
         cameras=Cameras(lf_sensor_from_view.tolist(), hr_sensor_from_view.tolist(), intrinsics),
-        hr_arm=HrArm(
-            hr_aperture_steps=alignment.hr_aperture_steps,
-            hr_gain=gain,
-            agreement=agreement,
-            hr_centre_steps=alignment.hr_centre_steps,
-            hr_focus_disparity=alignment.hr_focus_disparity,
-            hr_blur_px2=alignment.hr_blur_px2,
-        ),
+        hr_arm=hr_arm_of(alignment, gain, agreement),
     )
     return Pair(
         replace(dense.lf.select(views), provenance=provenance),
         {scale: _finished(image, gain, dense.lf) for scale, image in hr.items()},
         np.abs(dense.disparity - alignment.hr_focus_disparity) * alignment.hr_aperture_steps,
+    )
+
+
+def hr_arm_of(alignment: Alignment, gain: float = 1.0, agreement: float = 1.0) -> HrArm:
+    return HrArm(
+        hr_aperture_steps=alignment.hr_aperture_steps,
+        hr_gain=gain,
+        agreement=agreement,
+        hr_centre_steps=alignment.hr_centre_steps,
+        hr_focus_disparity=alignment.hr_focus_disparity,
+        hr_blur_px2=alignment.hr_blur_px2,
     )
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lfrig.calibration.lenslets.micro_image import WIDEST_FILL
 from lfrig.calibration.quality.exposure import highlight_level
 from lfrig.calibration.quality.optical_setup import Aim, measure_aim
 from lfrig.rig.capture import Session, frames_of
@@ -46,6 +47,10 @@ TARGETS = {
 PEAKS = {"focus_centre": "Relay focus, centre", "focus_corners": "Relay focus, worst corner"}
 NO_ARRAY = "no micro-images show: focus the relay, and stop the objective down"
 SAME = 0.015  # readings this close differ only by noise
+# Shares of the contrast that a perfect relay would leave. At a pitch of 20 px they are blurs of 0.9 and 1.4 px.
+SHARP, SHARP_ENOUGH = 0.85, 0.68
+RELAY_FIRST = "first set the relay's focus and the aperture"
+IMPLAUSIBLE_TURN_DEG = 15  # blurred micro-images that overlap can pass for a lattice along their diagonals
 
 
 @dataclass(frozen=True)
@@ -70,34 +75,50 @@ class Aligner:
         self.aim = measure_aim(frames["lf"], frames["hr"])
         values = self.aim.values | {f"{arm}_light": highlight_level(frame) for arm, frame in frames.items()}
         before = {gauge.key: gauge for gauge in self.gauges}
-        self.gauges = [_peak(key, values.get(key), before.get(key)) for key in PEAKS]
-        self.gauges += [_target(key, values.get(key), before.get(key), "fill" in values) for key in TARGETS]
+        self.gauges = gauges_for(values, before)
 
 
-def _peak(key: str, value: float | None, before: Gauge | None) -> Gauge:
-    """Focus has no known target and no sign, so the advice comes from how it has changed."""
+def gauges_for(values: dict[str, float], before: dict[str, Gauge]) -> list[Gauge]:
+    allowed = values.get("focus_allowed", 0)
+    gauges = [_peak(key, values.get(key), allowed, before.get(key)) for key in PEAKS]
+    doubtful = []
+    if "fill" in values and (values["focus_centre"] < SHARP_ENOUGH * allowed or values["fill"] > WIDEST_FILL):
+        doubtful = ["hr_focus", "rotation"] if abs(values["rotation"]) > IMPLAUSIBLE_TURN_DEG else ["hr_focus"]
+    for key, target in TARGETS.items():
+        when_absent = RELAY_FIRST if key in doubtful else target.when_absent if "fill" in values else NO_ARRAY
+        gauges.append(_target(key, None if key in doubtful else values.get(key), before.get(key), when_absent))
+    return gauges
+
+
+def _peak(key: str, value: float | None, allowed: float, before: Gauge | None) -> Gauge:
+    """It is judged against what the optics allow. Focus has no sign, so the way to turn comes from its changes."""
     best = max((x for x in (value, before and before.best) if isinstance(x, float)), default=None)
     good = False
     if value is None or best is None:
         advice = NO_ARRAY
+    elif value > max(SHARP * allowed, best * (1 - 2 * SAME)):
+        good = True
+        advice = "as sharp as the optics allow"
     elif before is None or before.value is None:
-        advice = "turn the relay's focus a little, either way"
+        advice = f"{value / allowed:.0%} of what the optics allow: turn the relay's focus a little, either way"
     elif value > before.value * (1 + SAME):
         advice = "better: keep turning that way"
     elif value < before.value * (1 - SAME):
         advice = "worse: turn back"
+    elif value < best * (1 - 2 * SAME):
+        advice = "it has been better: turn the relay's focus"
     else:
-        good = value > best * (1 - 2 * SAME)
-        advice = "at its best so far" if good else "it has been better: turn the relay's focus"
+        good = value > SHARP_ENOUGH * allowed
+        advice = f"{value / allowed:.0%} of what the optics allow" + ("" if good else ": turn the relay's focus")
     return Gauge(key, PEAKS[key], "% contrast", value, best, good, advice)
 
 
-def _target(key: str, value: float | None, before: Gauge | None, has_array: bool) -> Gauge:
-    name, unit, aim, tolerance, advice, ways, when_absent = TARGETS[key]
+def _target(key: str, value: float | None, before: Gauge | None, when_absent: str) -> Gauge:
+    name, unit, aim, tolerance, advice, ways, _ = TARGETS[key]
     best = min(
         (x for x in (value, before and before.best) if isinstance(x, float)), key=lambda x: abs(x - aim), default=None
     )
     if value is None or math.isnan(value):
-        return Gauge(key, name, unit, None, best, False, when_absent if has_array else NO_ARRAY)
+        return Gauge(key, name, unit, None, best, False, when_absent)
     good = abs(value - aim) <= tolerance
     return Gauge(key, name, unit, value, best, good, "" if good else advice.format(ways[value > aim]))

@@ -10,12 +10,14 @@ from matplotlib.patches import Circle
 
 from lfrig.calibration.colour.reference import PATCH_NAMES, delta_e
 from lfrig.calibration.procedure import Outcome
+from lfrig.decode.errors import counted
 from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.optics.hr_camera import HrFootprint
 from lfrig.decode.optics.lenslet_camera import LensletCamera
 from lfrig.decode.optics.microlens import view_table
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.rig.calibrate.drift_plot import drift_plot
+from lfrig.rig.calibrate.verdicts import CORNER_LIMIT_PX
 from lfrig.rig.pages.html import data_url, figures, picture, png_of, render
 from lfrig.rig.workspace.records import CalibrationRecord
 
@@ -29,6 +31,8 @@ def report_page(record: CalibrationRecord, outcome: Outcome) -> str:
         geometry=list(_geometry_plots(outcome)),
         patches=_patches(outcome),
         arms=_arms(outcome),
+        boards=_boards(outcome),
+        corner_limit_px=CORNER_LIMIT_PX,
     )
 
 
@@ -118,19 +122,16 @@ def _geometry_plots(outcome: Outcome) -> Iterator[tuple[str, str]]:
             axes.fill(*outline.T, alpha=0.12)
             axes.plot(*board.corners.T, ".", markersize=3)
         axes.set(xlim=(0, size[0]), ylim=(size[1], 0), aspect="equal", xlabel="view px")
-        yield f"Coverage of the {len(fit.boards)} boards", _png(figure)
-    if outcome.bundle:
-        figure = Figure(figsize=(11.4, 2.4), layout="constrained")
-        axes = figure.subplots()
-        depths = [pose[5] for pose in outcome.bundle.poses.values()]
-        axes.plot(depths, list(outcome.bundle.held_out_px.values()), "o")
-        for depth, (name, error) in zip(depths, outcome.bundle.held_out_px.items(), strict=True):
-            axes.annotate(
-                name, (depth, error), (0, 5), textcoords="offset points", fontsize=7, ha="center", parse_math=False
-            )
-        axes.set(xlabel="distance, mm", ylabel="view px", ylim=(0, 1.4 * max(outcome.bundle.held_out_px.values())))
-        yield "Each board's corner error, with that board left out of the fit", _png(figure)
+        yield f"Coverage of {counted(len(fit.boards), 'board')}", _png(figure)
     yield "Drift over the calibration's own shots, which is taken out", data_url(drift_plot(outcome.drifts), "png")
+
+
+def _boards(outcome: Outcome) -> list[tuple[str, float, float]]:
+    """Each one's name, its distance in mm and its corner error with it left out of the fit. The worst is first."""
+    if outcome.bundle is None:
+        return []
+    errors = outcome.bundle.held_out_px
+    return [(name, outcome.bundle.poses[name][5], errors[name]) for name in sorted(errors, key=lambda n: -errors[n])]
 
 
 def _patches(outcome: Outcome) -> list[dict[str, object]]:

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from lfrig.calibration.geometry.coaching import LEAST_COVERED
 from lfrig.calibration.procedure import Outcome
 from lfrig.rig.workspace.records import Verdict
+
+CORNER_LIMIT_PX = 0.1
 
 
 def summarise(outcome: Outcome) -> dict[str, Any]:
@@ -94,20 +97,21 @@ def verdicts_of(outcome: Outcome) -> list[Verdict]:
             (
                 "Field with no matched points",
                 100 * max(1 - reach, 0),
-                55,
+                round(100 * (1 - LEAST_COVERED)),
                 "%",
                 "Hold the board in the corners, or shoot a detailed scene; then calibrate again.",
             ),
         ]
-    if intrinsics:
+    if intrinsics and outcome.bundle:
+        worst_board = max(outcome.bundle.held_out_px, key=outcome.bundle.held_out_px.__getitem__)
         focus = intrinsics.parameters["focus_mm"]
         rows += [
             (
                 "Corner error, held out",
                 intrinsics.held_out_px,
-                0.1,
+                CORNER_LIMIT_PX,
                 "view px",
-                "Mount the board on something flat, and hold it still.",
+                f"Reject {worst_board}, whose corners fit worst. Mount the board on something flat, and hold it still.",
             ),
             (
                 "Uncertainty of depth",

@@ -42,22 +42,21 @@ class Session:
         self, workspace: Workspace, driver: Driver | None = None, serials: dict[str, str] | None = None
     ) -> None:
         self.workspace = workspace
-        config = workspace.config
-        self.bodies = Bodies(
-            driver or driver_for(config),
-            serials or serials_in(config),
-            workspace.root / "unclaimed",
-            config.capture.timeout_s,
-        )
+        self.bodies = _bodies_for(workspace, driver, serials)
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
         self._exits.enter_context(self.workspace.writing())
-        self._exits.callback(self.bodies.close)
+        self._exits.callback(lambda: self.bodies.close())
         return self
 
     def __exit__(self, *error: object) -> None:
         self._exits.close()
+
+    def reopen(self) -> None:
+        """Let go of the bodies, and find them afresh as the settings now name them."""
+        self.bodies.close()
+        self.bodies = _bodies_for(self.workspace)
 
     def shoot(
         self, kind: Kind = "scene", name: str | None = None, tags: Sequence[str] = (), stem: str | None = None
@@ -158,6 +157,12 @@ class Session:
         warnings = _unlike_settings(shot, self.workspace.config, self.bodies.serials)
         shot, _ = judge_shot(self.workspace, shot, frames, self.workspace.shot_folder(shot.name), warnings)
         return Captured(shot, review_shot(self.workspace, shot, frames), frames)
+
+
+def _bodies_for(workspace: Workspace, driver: Driver | None = None, serials: dict[str, str] | None = None) -> Bodies:
+    config = workspace.config
+    landing = workspace.root / "unclaimed"
+    return Bodies(driver or driver_for(config), serials or serials_in(config), landing, config.capture.timeout_s)
 
 
 def capture(workspace: Workspace, kind: Kind = "scene", name: str | None = None) -> Captured:

@@ -38,6 +38,7 @@ def _look_for_target(timeline: Timeline, shot: Shot, loaded: CalibratedShot) -> 
     workspace, calibration = timeline.workspace, loaded.calibration
     warnings: list[str] = []
     pose = hint = None
+    target_found = True
     try:
         if shot.kind == "chart":
             frames = {"lf": loaded.lf, "hr": loaded.hr_frame}
@@ -53,7 +54,8 @@ def _look_for_target(timeline: Timeline, shot: Shot, loaded: CalibratedShot) -> 
             hint = next_pose([*(review.board_pose for review in reviews if review and review.board_pose), pose])
     except RigError as error:
         warnings = [str(error)]
-    found = {"board_pose": pose, "hint": hint}
+        target_found = False
+    found = {"target_found": target_found, "board_pose": pose, "hint": hint}
     workspace.update_review(shot, lambda old: old.model_copy(update=found | {"warnings": [*old.warnings, *warnings]}))
 
 

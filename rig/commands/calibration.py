@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from lfrig.decode.errors import counted
 from lfrig.rig.commands.common import PATH, json_option, open_workspace, progress_bars, report, say
 
 
@@ -56,8 +57,8 @@ def calibrate(ids: tuple[str, ...], compare: bool, as_json: bool) -> None:
     step = status(workspace).next
     report(
         as_json,
-        record.model_dump(mode="json") | {"report": page, "next": step},
-        f"Calibration {record.id}" + (f" (lacks {' and '.join(record.missing)})" if record.missing else ""),
+        record.model_dump(mode="json") | {"overall": record.overall.grade, "report": page, "next": step},
+        f"Calibration {record.id}. {record.overall.sentence}",
         *(
             f"  {'ok  ' if v.passed else 'POOR'}  {v.name:30}{v.value:8.3f} {v.unit:8} limit {v.limit:g}"
             + ("" if v.passed else f". {v.remedy}")
@@ -96,7 +97,7 @@ def check(as_json: bool) -> None:
         {"shots": shots, "bumps": bumps(drifts), "unchecked": result.unchecked, "page": page},
         *(f"{name}: {'; '.join(parts.values())} (corrected)" for name, parts in corrected.items()),
         *(f"{name}: {note}" for name, drift in drifts.items() for note in drift.notes),
-        *(faults or [f"All {len(drifts)} scenes fit their calibration."]),
+        *(faults or [f"{counted(len(drifts), 'scene')} checked: all fit their calibration."]),
         f"Plot: {page}",
         failed=bool(faults),
     )
@@ -115,4 +116,10 @@ def bind(names: tuple[str, ...], calibration: str | None, as_json: bool) -> None
     bound = [name for name, reasons in against.items() if not reasons]
     refused = {name: "; ".join(reasons.values()) for name, reasons in against.items() if reasons}
     lines = [f"{name} does not fit it: {reason}" for name, reason in refused.items()]
-    report(as_json, {"bound": bound, "refused": refused}, f"Bound {len(bound)} scenes", *lines, failed=bool(refused))
+    report(
+        as_json,
+        {"bound": bound, "refused": refused},
+        f"Bound {counted(len(bound), 'scene')}",
+        *lines,
+        failed=bool(refused),
+    )

@@ -23,6 +23,9 @@ SPLITS = click.Choice(["test", "validation", "train", "all"])
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 KINDS = click.Choice(["scene", "white", "dark", "board", "chart"])
 force_option = click.option("--force", is_flag=True, help="Replace an output that this command did not write.")
+restore_option = click.option(
+    "--no-restore", "restore", flag_value=False, default=True, help="Use a pair's HR image as it was shot."
+)
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present].")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from lfrig.decode.errors import counted
 from lfrig.rig.commands.common import (
     MODEL_HELP,
     PATH,
@@ -17,6 +18,7 @@ from lfrig.rig.commands.common import (
     open_workspace,
     progress_bars,
     report,
+    restore_option,
     say,
 )
 
@@ -64,7 +66,7 @@ def build_dataset(as_json: bool, **options: Any) -> None:
             "empty_splits": manifest.empty_splits,
         },
         f"{result.folder}: "
-        f"{len(manifest.pairs)} pairs ({len(result.built)} built now, {len(manifest.excluded)} left out)",
+        f"{counted(len(manifest.pairs), 'pair')} ({len(result.built)} built now, {len(manifest.excluded)} left out)",
         failed=bool(result.failed),
     )
 
@@ -92,7 +94,9 @@ def verify(folder: Path | None, as_json: bool) -> None:
         lines.append("Import a shot's files again to restore its raws. Delete a changed pair, and build again.")
     else:
         lines.append(
-            f"All {found.pairs} pairs are intact." if found.pairs else "Nothing is damaged, but there is no pair."
+            f"{counted(found.pairs, 'pair')} checked: all intact."
+            if found.pairs
+            else "Nothing is damaged, but there is no pair."
         )
     report(
         as_json,
@@ -106,15 +110,18 @@ def verify(folder: Path | None, as_json: bool) -> None:
 @click.argument("name", required=False)
 @click.option("--model", metavar="M", help=f"{MODEL_HELP} [default: hlfssr for x2 on CUDA, else warp].")
 @click.option("--scale", type=click.IntRange(1, 8), default=2, show_default=True)
+@restore_option
 @device_option
 @click.option("--open", "show", is_flag=True, help="Open the page in a browser.")
 @json_option
-def preview(name: str | None, model: str | None, scale: int, device: str | None, show: bool, as_json: bool) -> None:
+def preview(
+    name: str | None, model: str | None, scale: int, restore: bool, device: str | None, show: bool, as_json: bool
+) -> None:
     """Super-resolve a shot (default: the latest scene), and write a page that shows it."""
     from lfrig.rig.preview import preview
 
     with progress_bars() as progress:
-        done = preview(open_workspace(), name, model, scale, device, progress)
+        done = preview(open_workspace(), name, model, scale, device, progress, restore=restore)
     say(f"{done.shot}: {done.model} x{done.scale} ({done.weights}) on {done.device}")
     for warning in done.warnings:
         say(f"warning: {warning}")
@@ -150,8 +157,9 @@ def export(source: Path | None, as_json: bool, **options: Any) -> None:
     show_default=True,
     help="Any address but loopback needs the token that is then printed.",
 )
-def console(port: int, host: str) -> None:
+@click.option("--new-token", is_flag=True, help="Shut out the tablets that have the old one.")
+def console(port: int, host: str, new_token: bool) -> None:
     """Serve the operator's page: align, calibrate, capture and review."""
     from lfrig.rig.console.server import serve
 
-    serve(open_workspace(), host, port, lambda url: say(f"The console is at {url}  (Ctrl-C stops it)"))
+    serve(open_workspace(), host, port, lambda url: say(f"The console is at {url}  (Ctrl-C stops it)"), new_token)

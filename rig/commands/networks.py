@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from lfrig.decode.errors import counted
 from lfrig.rig.commands.common import (
     MODEL_HELP,
     PATH,
@@ -19,6 +20,7 @@ from lfrig.rig.commands.common import (
     open_workspace,
     progress_bars,
     report,
+    restore_option,
     say,
     tuned_weights,
 )
@@ -45,6 +47,8 @@ from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
     "--stride", type=POSITIVE, metavar="K", help="View steps between them [default: spans a pair's pupil; else 1]."
 )
 @click.option("--split", type=SPLITS, help="Of a dataset [default: all].")
+@restore_option
+@click.option("--depth", type=PATH, metavar="DIR", help="Also write the depth map of a restored pair.")
 @device_option
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
 @force_option
@@ -55,15 +59,20 @@ def sr(as_json: bool, **options: Any) -> None:
 
     with progress_bars() as progress:
         result = super_resolve_file(**options, progress=progress, tuned=tuned_weights())
-    pairs = f"{len(result['pairs'])} pairs, each " if "pairs" in result else ""
+    pairs = f"{counted(len(result['pairs']), 'pair')}, each " if "pairs" in result else ""
     views = "{shape[0]}x{shape[1]} views of {shape[3]}x{shape[2]}".format(**result)
     model = "{model} x{scale} ({weights}) on {device}".format(**result)
-    report(as_json, result, f"{result['out']}: {pairs}{views}, by {model}")
+    restored = f"; HR image restored in {1 - result['fallen_back']:.0%} of the picture" if result["restored"] else ""
+    for warning in result["warnings"]:
+        say(f"warning: {warning}")
+    report(as_json, result, f"{result['out']}: {pairs}{views}, by {model}{restored}")
 
 
 @click.command()
 @click.argument("data", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option("--model", metavar="M", default="hlfssr", show_default=True, help="hlfssr, warp, mpvr or FILE.py:Class.")
+@click.option(
+    "--model", metavar="M", default="hlfssr", show_default=True, help="hlfssr, warp, mpvr, restorer or FILE.py:Class."
+)
 @click.option("-o", "--out", type=PATH, help="The weights file [default: weights/MODEL.safetensors in the workspace].")
 @click.option("--rendered", is_flag=True, help="Train on scenes rendered on the fly.")
 @click.option("--textures", type=PATH, help="Photographs to paint rendered scenes with.")
@@ -94,6 +103,7 @@ def sr(as_json: bool, **options: Any) -> None:
 @click.option("--patch", type=click.IntRange(8), default=32, show_default=True, help="In view pixels.")
 @click.option("--rate", type=float, help="The peak learning rate [default: 1e-3 from scratch, else 5e-5].")
 @click.option("--papers-schedule", is_flag=True, help="The papers' losses and Adam schedule.")
+@restore_option
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--workers", type=click.IntRange(0), help="Processes that make batches.")
 @device_option
@@ -166,6 +176,7 @@ def _named_folders(ctx: click.Context, parameter: click.Parameter, texts: tuple[
     help="2 is the scale of many published tables.",
 )
 @click.option("--lpips", type=click.Choice(["alex", "vgg", "none"]), help="[default: alex, with the lpips extra]")
+@restore_option
 @device_option
 @click.option("-o", "--out", type=PATH, metavar="DIR", help="Write scores.csv, table.tex and report.html.")
 @click.option(
@@ -181,6 +192,7 @@ def evaluate(
     device: str | None,
     out: Path | None,
     figures: int,
+    restore: bool,
     force: bool,
     as_json: bool,
     **options: Any,
@@ -195,15 +207,17 @@ def evaluate(
     from lfrig.sr.models import load_model
 
     views = options["views"] or PAPERS_VIEWS.get(options["protocol"])
-    models = [load_model(name, options["scale"], device, views, tuned_weights()) for name in names]
+    models = [load_model(name, options["scale"], device, views, tuned_weights(), restore) for name in names]
     with progress_bars() as progress:
         if inputs:
             protocol = Protocol.of(models, options["protocol"], options["views"], options["scale"])
-            write_inputs(data, inputs, protocol, options["stride"], options["split"], progress, force)
+            write_inputs(data, inputs, protocol, options["stride"], options["split"], progress, force, restore)
         if not (models or results):
             return report(as_json, {"inputs": inputs}, inputs)
         with evidence_folder(out, force) if out else nullcontext() as folder:
-            comparison = compare(data, models, results, **options, exhibits=figures if out else 0, progress=progress)
+            comparison = compare(
+                data, models, results, **options, restore=restore, exhibits=figures if out else 0, progress=progress
+            )
             if folder:
                 write_evidence(comparison, folder, progress)
 

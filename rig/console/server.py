@@ -1,40 +1,38 @@
-"""The console's HTTP side."""
+"""The console's server, and who may use it."""
 
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any
 
 import uvicorn
-from fastapi import Body, FastAPI, HTTPException, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from platformdirs import user_config_path
 
-from lfrig.decode.errors import RigError
+from lfrig.decode.errors import RigError, explained
+from lfrig.decode.support.files import atomic
 from lfrig.rig.capture import Session
 from lfrig.rig.console.desk import Desk
-from lfrig.rig.pages.html import render
-from lfrig.rig.preview import page_of
-from lfrig.rig.status import stored_drifts
+from lfrig.rig.console.routes import actions, pages
+from lfrig.rig.console.wording import in_page_terms
 from lfrig.rig.workspace import Workspace
-from lfrig.rig.workspace.config import Knobs
-from lfrig.rig.workspace.records import Kind
-from lfrig.rig.workspace.timeline import Timeline
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 COOKIE = "lfrig_token"
-Text = Annotated[str, Body(embed=True)]
+COOKIE_LIFE_S = 365 * 24 * 3600
 
 
-def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], None]) -> None:
+def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], None], new_token: bool = False) -> None:
     """Until Ctrl-C. The console holds the workspace all that time."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise RigError(f"cannot listen on {host}, port {port} ({error.strerror}). Choose another --port.") from error
     address, port = listener.getsockname()[:2]
-    token = None if address in LOOPBACK_NAMES else secrets.token_urlsafe(16)
+    token = None if address in LOOPBACK_NAMES else kept_token(new_token)
     shown = (
         socket.gethostname() if ip_address(address).is_unspecified else f"[{address}]" if ":" in address else address
     )
@@ -47,6 +45,16 @@ def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], 
             pass
         finally:
             desk.close()
+
+
+def kept_token(renew: bool = False) -> str:
+    """It outlives the console, so that a tablet carries on after a restart. No workspace holds it: those get shared."""
+    path = user_config_path("lfrig") / "console-token"
+    if renew or not path.is_file() or not path.read_text().strip():
+        with atomic(path) as partial:
+            partial.touch(0o600)
+            partial.write_text(secrets.token_urlsafe(16))
+    return path.read_text().strip()
 
 
 def refusal(request: Request, token: str | None) -> str | None:
@@ -63,7 +71,6 @@ def refusal(request: Request, token: str | None) -> str | None:
 
 def make_app(desk: Desk, token: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    workspace = desk.workspace
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -74,76 +81,15 @@ def make_app(desk: Desk, token: str | None) -> FastAPI:
             {"X-Frame-Options": "SAMEORIGIN", "Referrer-Policy": "same-origin", "Cache-Control": "no-cache"}
         )
         if token and "token" in request.query_params:
-            response.set_cookie(COOKIE, token, httponly=True, samesite="strict")
+            response.set_cookie(COOKIE, token, COOKIE_LIFE_S, httponly=True, samesite="strict")
         return response
 
     @app.exception_handler(RigError)
-    def explain(request: Request, error: RigError) -> Response:
-        return JSONResponse({"detail": str(error)}, 400)
+    @app.exception_handler(OSError)
+    def explain(request: Request, error: RigError | OSError) -> Response:
+        return JSONResponse({"detail": in_page_terms(explained(error))}, 400)
 
-    def stored(path: Path) -> FileResponse:
-        if not path.is_file() or not path.resolve().is_relative_to(workspace.root.resolve()):
-            raise HTTPException(404, "there is no such file in the workspace")
-        return FileResponse(path)
-
-    @app.get("/")
-    def page() -> HTMLResponse:
-        return HTMLResponse(render("console.html"))
-
-    @app.get("/live")
-    def live() -> dict[str, Any]:
-        return desk.live()
-
-    @app.get("/stored")
-    def contents() -> JSONResponse:
-        return JSONResponse(desk.stored())
-
-    @app.get("/thumbnail")
-    def thumbnail(name: str) -> FileResponse:
-        return stored(workspace.shot_folder(workspace.shot(name).name) / "thumbnail.jpg")
-
-    @app.get("/preview")
-    def preview_page(name: str) -> FileResponse:
-        return stored(page_of(workspace, workspace.shot(name).name))
-
-    @app.get("/report")
-    def report(id: str) -> FileResponse:
-        return stored(workspace.calibration_folder(workspace.calibration(id).id) / "report.html")
-
-    @app.get("/drift")
-    def drift() -> Response:
-        from lfrig.rig.calibrate.drift_plot import drift_plot  # matplotlib is slow to load
-
-        return Response(drift_plot(stored_drifts(Timeline(workspace))), media_type="image/png")
-
-    @app.get("/blink")
-    def blink(arm: int) -> Response:
-        return Response(b"".join(desk.blink[arm : arm + 1]), media_type="image/jpeg")
-
-    @app.post("/shoot")
-    def shoot(kind: Annotated[Kind, Body()], name: Annotated[str, Body()], tags: Annotated[list[str], Body()]) -> None:
-        desk.shoot(kind, name or None, tags)
-
-    @app.post("/retake")
-    def retake(name: Text) -> None:
-        desk.retake(workspace.shot(name))
-
-    @app.post("/reject")
-    def reject(name: Text, rejected: Annotated[bool, Body()]) -> None:
-        desk.reject(name, rejected)
-
-    @app.post("/preview")
-    def preview(name: Text) -> None:
-        desk.preview(workspace.shot(name).name)
-
-    @app.post("/align")
-    def align(on: Annotated[bool, Body(embed=True)]) -> None:
-        desk.align(on)
-
-    @app.post("/knobs")
-    def knobs(knobs: Knobs) -> None:
-        desk.turn(knobs.model_dump())
-
-    app.post("/calibrate")(desk.calibrate)
-    app.post("/build")(desk.build)
+    app.include_router(pages(desk))
+    app.include_router(actions(desk))
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
+from lfrig.decode.errors import counted
 from lfrig.decode.sensor.images import encode_jpeg
 from lfrig.decode.support.arrays import Array, linear_to_display
 
@@ -16,6 +18,15 @@ if TYPE_CHECKING:
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True, undefined=StrictUndefined
 )
+
+
+def prose(message: str) -> Markup:
+    """A message that was written for a terminal, with its `commands` set as code."""
+    parts = [escape(part) for part in message.split("`")]
+    return Markup("").join(Markup("<code>{}</code>").format(part) if k % 2 else part for k, part in enumerate(parts))
+
+
+_TEMPLATES.filters |= {"prose": prose, "counted": counted}
 
 
 def render(template: str, **values: Any) -> str:

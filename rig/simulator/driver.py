@@ -15,6 +15,9 @@ from lfrig.rig.simulator.targets import staged
 from lfrig.rig.workspace.config import SIMULATED_MODEL, ArmSection, CaptureSection
 from lfrig.sr.scenes.shapes import Scene
 
+# The simulated operator holds the first boards near the middle, then heeds the advice to go out to the edges.
+TIMID_BOARDS, COACHED_BOLDNESS = 6, 1.45
+
 
 class SimulatedRig:
     def __init__(self, model: RigModel, serials: dict[str, str]) -> None:
@@ -31,7 +34,8 @@ class SimulatedRig:
     def stage(self, kind: str, count: int, shots: int) -> None:
         self.now = at_shot(self.model, shots)
         self.noise_seed = zlib.crc32(f"{self.model.seed} {kind} {count}".encode())
-        self._scene = cache(partial(staged, kind, 1000 * self.model.seed + count))
+        boldness = COACHED_BOLDNESS if count >= TIMID_BOARDS else 1
+        self._scene = cache(partial(staged, kind, 1000 * self.model.seed + count, boldness))
 
     def scene(self) -> Scene:
         with self._drawing:

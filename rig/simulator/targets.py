@@ -13,15 +13,15 @@ SQUARE_MM = 12.0
 NEAREST_MM, FARTHEST_MM = 500.0, 100_000.0
 
 
-def staged(kind: str, seed: int) -> Scene:
-    """The subject of a shot of that kind; `seed` varies the pose or the scene."""
+def staged(kind: str, seed: int, boldness: float = 1.0) -> Scene:
+    """The subject of a shot of that kind; `seed` varies the pose or the scene, and `boldness` how far a board goes."""
     rng = np.random.default_rng([seed, 2])
     if kind == "board":
         # Successive seeds walk round the field and through the depth, as a careful operator would.
         angle = seed * 2.4
         depth = np.sin(seed * 1.7)
         offset = np.clip(1.5 * np.array([np.cos(angle), np.sin(angle)]), -1, 1) * (19, 11) * (1 + 0.35 * depth)
-        return board((*offset, FOCUS_MM + 15 + 85 * depth), rng.uniform(-1, 1, 3) * (28, 28, 6))
+        return board((*offset * boldness, FOCUS_MM + 15 + 85 * depth), rng.uniform(-1, 1, 3) * (28, 28, 6))
     if kind == "chart":
         return chart(rng.uniform(-1, 1, 3) * (6, 6, 3))
     if kind == "page":  # tilted through the focus, to align on

@@ -55,6 +55,10 @@ class Workspace:
         """Change rig.toml, as in `configure(lf={"iso": 200})`."""
         with self.writing():
             write_settings(self.root / CONFIG, sections)
+        self.read_settings()
+
+    def read_settings(self) -> None:
+        """Follow rig.toml as it stands now."""
         self.config = read_config(self.root / CONFIG)
 
     @cached_property

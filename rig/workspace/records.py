@@ -1,7 +1,7 @@
 """What a workspace records about its shots and calibrations."""
 
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, computed_field
 
@@ -108,6 +108,8 @@ class Review(Record):
     calibration: str | None = None
     registration: Drift = Drift()
     """Against `calibration`, as last worked out, with what it cannot show taken from the shots around it."""
+    target_found: bool | None = None
+    """Of a board or a chart; None until it has been looked for."""
     board_pose: dict[str, float] | None = None
     hint: str | None = None
     clipped: dict[str, float] = {}
@@ -149,6 +151,11 @@ class Verdict(BaseModel):
         return self.value <= self.limit
 
 
+class Overall(NamedTuple):
+    grade: Literal["passed", "poor", "incomplete"]
+    sentence: str
+
+
 class CalibrationRecord(Record):
     """calibrations/<id>/calibration.json. It is written last, so its folder is whole if it exists."""
 
@@ -171,6 +178,17 @@ class CalibrationRecord(Record):
     def key(self) -> str:
         """Unlike its id, this is never used again."""
         return f"calibration {self.id} of {self.made.isoformat()}"
+
+    @property
+    def overall(self) -> Overall:
+        """What could not be measured does not pass."""
+        if self.missing:
+            return Overall("incomplete", f"Incomplete: it lacks {' and '.join(self.missing)}, so it builds no pair.")
+        if poor := [verdict.name for verdict in self.verdicts if not verdict.passed]:
+            return Overall("poor", f"Poor: {'; '.join(poor).lower()}.")
+        if "intrinsics" not in self.summary:
+            return Overall("incomplete", "Incomplete: it builds pairs, but has no depth. That takes three good boards.")
+        return Overall("passed", "Passed: every figure is within its limit.")
 
     @property
     def used(self) -> set[str]:

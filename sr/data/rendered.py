@@ -8,12 +8,19 @@ import torch
 from torch import Tensor
 
 from lfrig.decode.support.arrays import Array
-from lfrig.sr.data.samples import Sample, reduced
-from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr
+from lfrig.sr.data.rig_shots import RAYS, RigShot, gloss
+from lfrig.sr.data.samples import Sample
+from lfrig.sr.networks.restorer import Restorer
+from lfrig.sr.ops.pixels import encoded, grid_offsets, linear_to_ycbcr, resize
+from lfrig.sr.restoration.evidence import SIDE_VIEWS_AT
+from lfrig.sr.restoration.restored import restored
 from lfrig.sr.scenes.clutter import clutter
-from lfrig.sr.scenes.render import Renderer, disc_points
+from lfrig.sr.scenes.render import Renderer
 
 USELESS_HR = 0.05  # the share of samples whose HR image shows something else
+RIGS = (0, 2, 4)  # two near the paper's, and one whose hr arm has a stop
+RESTORED_SHARE = 0.8  # of rig shots; a user may also ask for the HR image as it was shot
+DENOISED_NOISE = 0.25  # of a view that is averaged with its neighbours, as a share of a sample's
 
 
 @dataclass(frozen=True)
@@ -23,70 +30,58 @@ class RenderedScenes:
     rig_share: float
     free_views: bool = False
     """Whether views may leave the regular grid."""
+    restorer: Restorer | None = None
     has_truth = True
+    reuse = 4
+    """Rendering costs more than a step, so each scene is drawn about this many times."""
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         like_rig = rng.uniform() < self.rig_share
-        parallax_px = (
-            np.exp(rng.uniform(np.log(0.15), np.log(2.5)))
-            if like_rig
-            else rng.uniform(0.3, 3.2) * (1 if self.free_views else 2 / scale * (self.views // 2) ** 0.5)
-        )
-        rays = max(6, scale * 3 // 2)
-        renderer = Renderer(*clutter(rng, self.bank, side, scale, parallax_px), rays)
         offsets = grid_offsets(self.views, self.views).numpy()
         if self.free_views and rng.uniform() < 0.4:
-            offsets = (
-                offsets * rng.uniform(0.25, 1, (*offsets.shape[:2], 1))
-                + rng.uniform(-0.2, 0.2, offsets.shape) * offsets.any(-1, keepdims=True)
-            ).astype(np.float32)
-
-        channel = rng.integers(3)
-        light = np.stack([renderer.render(offset[None])[0][..., channel] for offset in offsets.reshape(-1, 2)])
-        # Glossy surfaces change a little with the view.
-        gloss = np.stack(
-            [
-                cv2.resize(g, light.shape[1:], interpolation=cv2.INTER_CUBIC)
-                for g in rng.standard_normal((2, 6, 6), np.float32)
-            ]
-        )
-        light *= 1 + np.tensordot(offsets.reshape(-1, 2), gloss, 1) * np.float32(0.04 * rng.uniform() ** 4)
-
-        def luma(images: Array, factor: int, noise: float = 0) -> Tensor:
-            small = np.stack(
-                [cv2.resize(image, (side * factor,) * 2, interpolation=cv2.INTER_AREA) for image in images]
-            )
-            small += (
-                np.float32(noise) * np.sqrt(np.maximum(small, 0) + 0.01) * rng.standard_normal(small.shape, np.float32)
-            )
-            return linear_to_ycbcr(np.minimum(small, 1.1)[..., None])[:, 0]
-
-        grid = (self.views, self.views)
-        if not like_rig:
-            softness = (0.01 + 0.45 * rng.uniform() ** 1.5) * rays / scale
-            truth = luma(np.stack([_blurred(view, softness) for view in light]), scale, 0.012 * rng.uniform() ** 2)
-            sample = reduced(truth.unflatten(0, grid), scale)
-        else:
-            hr = light[len(light) // 2]
-            if rng.uniform() < 0.65:  # the whole pupil, whose edge the corner views touch
-                hr = renderer.render(disc_points(12) * rng.uniform(1, 1.6))[0][..., channel]
-            shift = np.c_[np.eye(2), rng.normal(0, 0.06 * rng.uniform(), 2) * rays]
-            hr = cv2.warpAffine(hr, shift, hr.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-            hr = _blurred(hr, rays * rng.uniform(0.02, 0.14)) * np.float32(1 + rng.normal(0, 0.03 * rng.uniform()))
-            softness = rays * (0.01 + 0.4 * rng.uniform() ** 2)
-            lr = luma(np.stack([_blurred(view, softness) for view in light]), 1, 0.03 * rng.uniform() ** 2)
-            lr = lr * torch.from_numpy(1 + rng.normal(0, 0.004 * rng.uniform(), (len(lr), 1, 1))).float()
-            sample = Sample(
-                lr.unflatten(0, grid),
-                luma(hr[None], scale, 0.006 * rng.uniform()),
-                torch.empty(0),
-                luma(light, scale).unflatten(0, grid),
-            )
-        hr_image = sample.hr
+            nearer = offsets * rng.uniform(0.25, 1, (*offsets.shape[:2], 1))
+            offsets = nearer + rng.uniform(-0.2, 0.2, offsets.shape) * offsets.any(-1, keepdims=True)
+        make = self._as_the_rig_sees if like_rig else self._as_the_papers_make
+        lr, hr, truth = make(rng, offsets.reshape(-1, 2), side, scale)
         if self.rig_share and not validation and rng.uniform() < USELESS_HR:
-            hr_image = hr_image.mT.flip(1)
-        return Sample(sample.lr, hr_image.contiguous(), torch.from_numpy(offsets), sample.truth)
+            hr = hr.mT.flip(1)
+        grid = (self.views, self.views)
+        return Sample(
+            lr.unflatten(0, grid), hr.contiguous(), torch.from_numpy(offsets).float(), truth.unflatten(0, grid)
+        )
 
+    def _as_the_papers_make(
+        self, rng: np.random.Generator, offsets: Array, side: int, scale: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Luma: the views (N, H, W), the HR image (1, sH, sW) and the true views (N, sH, sW)."""
+        parallax_px = rng.uniform(0.3, 3.2) * (1 if self.free_views else 2 / scale * (self.views // 2) ** 0.5)
+        rays = max(6, scale * 3 // 2)
+        renderer = Renderer(*clutter(rng, self.bank, side, scale, parallax_px), rays)
+        channel = rng.integers(3)
+        light = np.stack([renderer.render(offset[None])[0][..., channel] for offset in offsets])
+        light *= 1 + np.tensordot(offsets.astype(np.float32), gloss(rng, side * rays), 1)
 
-def _blurred(image: Array, sigma_px: float) -> Array:
-    return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma_px))
+        softness = (0.01 + 0.45 * rng.uniform() ** 1.5) * rays / scale
+        size = (side * scale,) * 2
+        views = np.stack(
+            [cv2.resize(cv2.GaussianBlur(v, (0, 0), softness), size, interpolation=cv2.INTER_AREA) for v in light]
+        )
+        noise = np.float32(0.012 * rng.uniform() ** 2) * np.sqrt(np.maximum(views, 0) + 0.01)
+        views += noise * rng.standard_normal(views.shape, np.float32)
+        truth = linear_to_ycbcr(np.minimum(views, 1.1)[..., None])[:, 0]
+        return resize(truth, 1 / scale), truth[len(truth) // 2, None], truth
+
+    def _as_the_rig_sees(
+        self, rng: np.random.Generator, offsets: Array, side: int, scale: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        shot = RigShot(rng, self.bank, side, RIGS)
+        steps = offsets * SIDE_VIEWS_AT * shot.optics.pupil_steps * rng.uniform(0.85, 1.15)
+        rendered_scale = min(scale, RAYS)
+        if self.restorer and rng.uniform() < RESTORED_SHARE:
+            restoration = restored(shot.measurements(rendered_scale), self.restorer)
+            lr, hr = restoration.views(steps), restoration.ycbcr[None]
+        else:
+            lr = encoded(shot.views(steps, DENOISED_NOISE).transpose(0, 1))
+            hr = encoded(shot.hr(rendered_scale)[None])
+        truth = encoded(shot.truth(steps, rendered_scale).transpose(0, 1))
+        return lr[:, 0], resize(hr[:, 0], scale / rendered_scale), resize(truth[:, 0], scale / rendered_scale)

@@ -33,6 +33,22 @@ class Sample(NamedTuple):
         """Of a batch."""
         return Sample(*(part[0] for part in self))
 
+    def flipped(self, rng: np.random.Generator) -> "Sample":
+        """A random one of the eight orientations. Space and angle turn together, or parallax would reverse."""
+        lr, hr, offsets, truth = self
+        grids = [lr, truth] if truth.numel() else [lr]
+        for axis in (0, 1):
+            if rng.integers(2):
+                grids = [grid.flip(axis, axis + 2) for grid in grids]
+                hr = hr.flip(axis + 1)
+                offsets = offsets.flip(axis) * torch.tensor([1, -1] if axis == 0 else [-1, 1])
+        if rng.integers(2):
+            grids = [grid.permute(1, 0, 3, 2) for grid in grids]
+            hr = hr.mT
+            offsets = offsets.transpose(0, 1).flip(2)
+        truth = grids[1].contiguous() if truth.numel() else truth
+        return Sample(grids[0].contiguous(), hr.contiguous(), offsets, truth)
+
 
 def reduced(truth: Tensor, scale: int) -> Sample:
     """The papers' simulation: bicubic reduction of (V, U, H, W), the HR image being the true centre view."""
@@ -87,19 +103,3 @@ def one_size_down(batch: Sample, shifts: Tensor | None = None) -> Sample:
     pooled = torch.unflatten(F.avg_pool2d(truth.flatten(1, 2), scale), 1, truth.shape[1:3])
     lr = torch.where(is_bicubic(batch)[:, None, None, None, None], resize(truth, 1 / scale), pooled)
     return Sample(lr, resize(hr, 1 / scale), batch.offsets, truth)
-
-
-def flipped(sample: Sample, rng: np.random.Generator) -> Sample:
-    """A random one of the eight orientations. Space and angle turn together, or parallax would reverse."""
-    lr, hr, offsets, truth = sample
-    grids = [lr, truth] if truth.numel() else [lr]
-    for axis in (0, 1):
-        if rng.integers(2):
-            grids = [grid.flip(axis, axis + 2) for grid in grids]
-            hr = hr.flip(axis + 1)
-            offsets = offsets.flip(axis) * torch.tensor([1, -1] if axis == 0 else [-1, 1])
-    if rng.integers(2):
-        grids = [grid.permute(1, 0, 3, 2) for grid in grids]
-        hr = hr.mT
-        offsets = offsets.transpose(0, 1).flip(2)
-    return Sample(grids[0].contiguous(), hr.contiguous(), offsets, grids[1].contiguous() if truth.numel() else truth)

@@ -10,13 +10,20 @@ from torch import Tensor
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.layouts import read_light_field, scenes_under
-from lfrig.decode.lightfield_file import is_pair, open_light_field, read_h5, read_h5_hr
+from lfrig.decode.lightfield import widest_stride
+from lfrig.decode.lightfield_file import Window, is_pair, open_light_field, read_h5, read_h5_hr
 from lfrig.decode.limits import DATASET_FORMAT
+from lfrig.decode.optics.geometry import view_steps
+from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.files import require_format
 from lfrig.sr.data.samples import Sample, reduced
+from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr
+from lfrig.sr.restoration.pairs import is_restorable, restore_with
 
 HELD_OUT_EVERY = 8
+RESTORING_MARGIN_PX = 6
+RESTORED_REUSE = 3
 
 
 def scene_luma(path: Path, views: int, stride: int = 1) -> Tensor:
@@ -24,15 +31,42 @@ def scene_luma(path: Path, views: int, stride: int = 1) -> Tensor:
     return linear_to_ycbcr(read_light_field(path, views, stride)[0].views)[:, :, 0].contiguous()
 
 
-def pair_sample(
-    path: Path, views: int, scale: int, window: tuple[int, int, int] | None = None, stride: int | None = None
-) -> Sample:
-    """A whole pair, or the square at (top, left, side) of it. Only those bytes are read."""
+def pair_sample(path: Path, views: int, scale: int, window: Window | None = None, stride: int | None = None) -> Sample:
+    """A whole pair as it was shot, or the square at (top, left, side) of it. Only those bytes are read."""
+    return luma_sample(*pair_as_shot(path, views, scale, window, stride))
+
+
+def pair_as_shot(
+    path: Path, views: int, scale: int, window: Window | None = None, stride: int | None = None
+) -> tuple[Tensor, Tensor]:
+    """YCbCr views (V, U, C, H, W) and HR image (C, sH, sW)."""
+    hr = _hr_of(path, scale, window)
+    return linear_to_ycbcr(read_h5(path, views, stride, window, denoised=True).views), linear_to_ycbcr(hr)
+
+
+def restored_pair(
+    path: Path, views: int, scale: int, restorer: Restorer, window: Window | None = None, stride: int | None = None
+) -> tuple[Tensor, Tensor] | None:
+    """YCbCr views (V, U, 3, H, W) and HR image (3, sH, sW), or None if the pair has too few views to restore."""
+    lf, hr = read_h5(path, window=window), _hr_of(path, scale, window)
+    if not is_restorable(lf):
+        return None
+    restoration = restore_with(restorer, lf, hr)
+    chosen = lf.select(views, stride or widest_stride(lf.valid_views, views))
+    steps = view_steps(views, chosen.view_step).reshape(-1, 2)
+    return restoration.views(steps).unflatten(0, (views, views)).cpu(), restoration.ycbcr.cpu()
+
+
+def _hr_of(path: Path, scale: int, window: Window | None) -> Array:
     hr = read_h5_hr(path, scale, window)
     if hr is None:
         raise RigError(f"{path}: has no HR image at x{scale}. Build the dataset with --scales {scale}.")
-    lr = linear_to_ycbcr(read_h5(path, views, stride, window, denoised=True).views)[:, :, 0]
-    return Sample(lr, linear_to_ycbcr(hr)[:1], grid_offsets(views, views), torch.empty(0))
+    return hr
+
+
+def luma_sample(views: Tensor, hr: Tensor) -> Sample:
+    """From YCbCr views (V, U, C, H, W) and HR image (C, sH, sW)."""
+    return Sample(views[:, :, 0].contiguous(), hr[:1], grid_offsets(*views.shape[:2]), torch.empty(0))
 
 
 def _window(
@@ -59,20 +93,42 @@ class Pairs:
     train: list[Path]
     validation: list[Path]
     views: int
+    restorer: Restorer | None = None
     has_truth = False
+
+    @property
+    def reuse(self) -> int:
+        return RESTORED_REUSE if self.restorer else 1
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         paths = (self.validation if validation else None) or self.train
         path = paths[rng.integers(len(paths))]
         with open_light_field(path) as file:
             shape = file["lf"].shape[2:4]
-        return pair_sample(path, self.views, scale, _window(rng, not self.validation, shape, side, validation, path))
+        top, left, _ = window = _window(rng, not self.validation, shape, side, validation, path)
+        if self.restorer is None:
+            return pair_sample(path, self.views, scale, window)
+
+        # Restoring needs what lies around the patch.
+        wider = min(side + 2 * RESTORING_MARGIN_PX, *shape)
+        y, x = (
+            int(np.clip(start - RESTORING_MARGIN_PX, 0, n - wider)) for start, n in zip(window, shape, strict=False)
+        )
+        found = restored_pair(path, self.views, scale, self.restorer, (y, x, wider))
+        if found is None:
+            return pair_sample(path, self.views, scale, window)
+        views, hr = (
+            part.narrow(-2, (top - y) * s, side * s).narrow(-1, (left - x) * s, side * s)
+            for part, s in zip(found, (1, scale), strict=True)
+        )
+        return luma_sample(views, hr)
 
 
 @dataclass(frozen=True)
 class Scenes:
     luma: dict[Path, Tensor]
     has_truth = True
+    reuse = 1
 
     @classmethod
     def load(cls, folders: list[Path], views: int) -> "Scenes":

@@ -17,8 +17,9 @@ from lfrig.sr.evaluation.lpips import Lpips, default_trunk
 from lfrig.sr.evaluation.methods import methods_of, scene_key
 from lfrig.sr.evaluation.metrics import epi_ssim, psnr, ssim
 from lfrig.sr.evaluation.protocol import Protocol, central
-from lfrig.sr.evaluation.scenes import Scene, datasets_at
-from lfrig.sr.models import Model, choose_device
+from lfrig.sr.evaluation.scenes import Dataset, Scene, datasets_at
+from lfrig.sr.models import Model, choose_device, load_restorer
+from lfrig.sr.networks.restorer import Restorer
 
 
 def evaluate(
@@ -50,25 +51,28 @@ def compare(
     ssim_range: int = 1,
     lpips: str | None = None,
     exhibits: int = 3,
+    restore: bool = True,
     progress: Progress = quiet,
 ) -> Comparison:
     """Score `models`, and the views in each named folder of `results`, on each of `data`.
 
     A built dataset is scored on its test split, unless `split` is "validation", "train" or "all". `lpips` is "alex",
     "vgg" or "none"; by default it is "alex" where that can be had. Figures can be drawn of the first `exhibits`
-    scenes of each of `data`.
+    scenes of each of `data`. Without `restore`, a pair's views are the truth as they were captured.
     """
     rules = Protocol.of(models, protocol, views, scale)
     datasets = datasets_at([Path(path) for path in data], split)
     methods = methods_of(models, results or {}, rules, datasets)
-    perceptual, warnings = _perceptual(lpips, models[0].device if models else choose_device())
+    device = models[0].device if models else choose_device()
+    perceptual, warnings = _perceptual(lpips, device)
+    restorer = _restorer(datasets, device) if restore else None
     comparison = Comparison(rules, datasets, ssim_range, perceptual.trunk.title if perceptual else None)
     comparison.warnings = warnings
     comparison.any_hybrid = any(method.hybrid for method in methods.values())
 
     scenes = [(dataset, number, name) for dataset in datasets for number, name in enumerate(dataset.scenes)]
     for dataset, number, name in track(scenes, "Scoring", progress):
-        scene = Scene.read(dataset.scenes[name], dataset.label_free, rules, stride)
+        scene = Scene.read(dataset.scenes[name], dataset.label_free, rules, stride, restorer)
         truth = central(scene.sample.truth, rules.views).clamp(max=scene.ceiling)
         with about(name):
             made = {
@@ -90,16 +94,23 @@ def write_inputs(
     split: str | None = None,
     progress: Progress = quiet,
     force: bool = False,
+    restore: bool = True,
 ) -> None:
     """What `compare` gives a model, as a folder of views and `hr.png` for each scene, named as results must be."""
     datasets = datasets_at([Path(path) for path in data], split)
     scenes = [(dataset, name, path) for dataset in datasets for name, path in dataset.scenes.items()]
     output = Output(Path(out), "evaluate", [path for _, _, path in scenes], force)
+    restorer = _restorer(datasets, choose_device()) if restore else None
     with output.folder(lambda path: False, "inputs") as folder:
         for dataset, name, path in track(scenes, "Writing inputs", progress):
             home = folder if len(datasets) == 1 else folder / dataset.name
-            scene = Scene.read(path, dataset.label_free, protocol, stride)
+            scene = Scene.read(path, dataset.label_free, protocol, stride, restorer)
             scene.write_inputs(home / scene_key(Path(name)), protocol.scale)
+
+
+def _restorer(datasets: Sequence[Dataset], device: torch.device) -> Restorer | None:
+    """Always the bundled one, so that every method is scored against the same truth."""
+    return load_restorer(device).network if any(dataset.label_free for dataset in datasets) else None
 
 
 def _perceptual(name: str | None, device: torch.device) -> tuple[Lpips | None, list[str]]:

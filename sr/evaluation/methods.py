@@ -29,7 +29,8 @@ class ModelMethod:
 
     def result(self, dataset: Dataset, name: str, scene: Scene) -> Tensor:
         """(V, U, sH, sW) luma of the views that are scored."""
-        lr, hr = central(scene.sample.lr, self.views_given), scene.sample.hr
+        given = scene.restored if scene.restored and self.model.restorer else scene.sample
+        lr, hr = central(given.lr, self.views_given), given.hr
         if not self.seconds:  # the first call also loads kernels, which is no part of a network's time
             side = WARM_UP_PX * self.model.scale
             super_resolve_luma(lr[..., :WARM_UP_PX, :WARM_UP_PX], hr[..., :side, :side], self.model)

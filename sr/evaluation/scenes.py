@@ -11,13 +11,14 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.layouts import read_light_field, scenes_under
 from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import LightField
-from lfrig.decode.lightfield_file import is_pair, read_h5
+from lfrig.decode.lightfield_file import is_pair
 from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import LUMA_RANGE, YCBCR_BLACK, Array, linear_to_display
 from lfrig.decode.support.files import write_bytes
 from lfrig.sr.data.samples import Sample, one_size_down, parallax_shifts, reduced, sheared
-from lfrig.sr.data.stored import pair_files, pair_sample, pairs_in_split
+from lfrig.sr.data.stored import luma_sample, pair_as_shot, pair_files, pairs_in_split, restored_pair
 from lfrig.sr.evaluation.protocol import Protocol
+from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import linear_to_ycbcr, resize, ycbcr_to_linear
 
 WHITE_LUMA = float(YCBCR_BLACK[0]) + LUMA_RANGE
@@ -69,20 +70,34 @@ class Scene:
     """(V, U, 2, sH, sW) of the truth. It is never scored."""
     ceiling: float
     """Luma above this is not scored. A pair has highlights above white, which no picture file could match."""
+    restored: Sample | None = None
+    """Of a pair: the same problem, for a model that restores its input first."""
 
     @classmethod
-    def read(cls, path: Path, label_free: bool, protocol: Protocol, stride: int | None) -> "Scene":
+    def read(
+        cls, path: Path, label_free: bool, protocol: Protocol, stride: int | None, restorer: Restorer | None = None
+    ) -> "Scene":
         views, scale = protocol.views_read, protocol.scale
-        if not label_free:
-            colour = _ycbcr(read_light_field(path, views, stride or 1)[0])
-            sample = reduced(colour[:, :, 0].contiguous(), scale)
-            height, width = sample.truth.shape[-2:]
-            return cls(sample, colour[:, :, 1:, :height, :width], torch.inf)
-        captured = pair_sample(path, views, scale, stride=stride).batched()
-        shifts = parallax_shifts(captured)
-        planes = _ycbcr(read_h5(path, views, stride, denoised=True))[:, :, 1:].movedim(2, 0)
+        if label_free:
+            return cls._of_pair(path, views, scale, stride, restorer)
+        colour = _ycbcr(read_light_field(path, views, stride or 1)[0])
+        sample = reduced(colour[:, :, 0].contiguous(), scale)
+        height, width = sample.truth.shape[-2:]
+        return cls(sample, colour[:, :, 1:, :height, :width], torch.inf)
+
+    @classmethod
+    def _of_pair(cls, path: Path, views: int, scale: int, stride: int | None, restorer: Restorer | None) -> "Scene":
+        """With a restorer, the truth is the views freed of their blur and ghosts. Otherwise a method would be
+        marked down for removing those.
+        """
+        as_shot = pair_as_shot(path, views, scale, stride=stride)
+        restored = restored_pair(path, views, scale, restorer, stride=stride) if restorer else None
+        best = restored or as_shot
+        shifts = parallax_shifts(luma_sample(*best).batched())
+        plain, truer = (one_size_down(luma_sample(*each).batched(), shifts).first() for each in (as_shot, best))
+        planes = best[0][:, :, 1:].movedim(2, 0)
         chroma = sheared(planes, shifts.expand(len(planes), -1, -1), scale).movedim(0, 2)
-        return cls(one_size_down(captured, shifts).first(), chroma, WHITE_LUMA)
+        return cls(plain._replace(truth=truer.truth), chroma, WHITE_LUMA, truer if restored else None)
 
     def write_inputs(self, folder: Path, scale: int) -> None:
         """The reduced views and `hr.png`, for a method that runs elsewhere."""

@@ -18,6 +18,8 @@ class Network(nn.Module):
     """One that is not gets the views as they were captured, since it is the baseline."""
     free_views: ClassVar[bool] = False
     """Whether it takes each view's place (B, V, U, 2) as a third argument, so that they may leave the grid."""
+    takes_restored: ClassVar[bool] = False
+    """Whether it is given a pair's restored HR image and views, rather than those that were shot."""
     protocol: str = "hlfssr"
     """The paper whose way of scoring suits it."""
     label_free_recipes: ClassVar[tuple[str, ...]] = ("half-size",)

@@ -29,7 +29,7 @@ LEAST_CONTRAST = 0.03
 
 class HLFSSR(Network):
     name = "hlfssr"
-    hybrid = True
+    hybrid = takes_restored = True
     label_free_recipes = ("stable", "paper", "half-size")
     bundled_shapes: ClassVar = {"scale": (2,)}
 

@@ -13,13 +13,12 @@ from torch.nn import functional as F
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import act, conv
+from lfrig.sr.networks.layers import Residual, head, join, soft
 from lfrig.sr.networks.warp_inputs import (
     CLOSE_CHANNELS,
     EVIDENCE_CHANNELS,
     HINT_CHANNELS,
-    join,
     second_look,
-    soft,
     view_hints,
 )
 from lfrig.sr.ops.pixels import box, grid_offsets, resize, single_precision, spread, warp
@@ -43,24 +42,6 @@ FAVOUR_THE_MATCH = [2, 0, 0, 0]
 USUAL_WEIGHT = 0.45
 
 
-class Residual(nn.Module):
-    def __init__(self, channels: int, dilation: int = 1) -> None:
-        super().__init__()
-        self.first, self.second = conv(channels, channels, dilation, bias=True), conv(channels, channels)
-        self.second.weight.data *= 0.2
-
-    def forward(self, x: Tensor) -> Tensor:
-        residual: Tensor = self.second(act(self.first(x)))
-        return x + residual
-
-
-def _head(channels_in: int, channels_out: int) -> nn.Conv2d:
-    head = conv(channels_in, channels_out, bias=True)
-    for parameter in head.parameters():
-        parameter.data *= 0.02
-    return head
-
-
 @dataclass(frozen=True)
 class Geometry:
     """What all rendered views share, in the centre's frame."""
@@ -82,26 +63,26 @@ class Geometry:
 
 class Warp(Network):
     name = "warp"
-    hybrid = free_views = True
+    hybrid = free_views = takes_restored = True
 
     def __init__(self, channels: int = 32, blocks: int = 2) -> None:
         super().__init__(channels=channels, blocks=blocks)
         c = channels
         self.centre = nn.Sequential(conv(sum(FIRST_LOOK), c, bias=True), Residual(c), Residual(c, 2), Residual(c, 4))
-        self.centre_out = _head(c, OPTIONS + CONTEXT)
+        self.centre_out = head(c, OPTIONS + CONTEXT)
         self.review = nn.Sequential(conv(c + EVIDENCE_CHANNELS, c, bias=True), Residual(c), Residual(c, 2))
-        self.review_out = _head(c, sum(REVIEW))
+        self.review_out = head(c, sum(REVIEW))
         self.lift = conv(c, LIFTED * BLOCK)
         self.fine = nn.Sequential(conv(LIFTED + CLOSE_CHANNELS, c // 2, bias=True), Residual(c // 2), Residual(c // 2))
-        self.fine_out = _head(c // 2, GUESSES + BLOCK)
+        self.fine_out = head(c // 2, GUESSES + BLOCK)
         self.align = nn.Sequential(
             conv(CONTEXT + 1 + HINT_CHANNELS, c, bias=True), *(Residual(c, 1 + n % 2) for n in range(blocks - 1))
         )
-        self.shifts = _head(c, GUESSES * BLOCK + 1)
+        self.shifts = head(c, GUESSES * BLOCK + 1)
         self.fuse = nn.Sequential(conv(c + sum(COMPARISON), c, bias=True), *(Residual(c) for _ in range(blocks)))
-        self.blend = _head(c, (GUESSES + 1) * BLOCK + 1)
+        self.blend = head(c, (GUESSES + 1) * BLOCK + 1)
         self.polish = conv(c + BLOCK + 1, c, bias=True)
-        self.polish_out = _head(c, BLOCK)
+        self.polish_out = head(c, BLOCK)
 
     @property
     def supervised_scales(self) -> tuple[int, ...]:
@@ -133,8 +114,11 @@ class Warp(Network):
         ]
         return torch.unflatten(torch.cat(out, 1), 1, lr.shape[1:3])
 
-    def geometry(self, views: Tensor, offsets: Tensor, hr: Tensor) -> Geometry:
-        """From luma views (B, N, H, W) at offsets (B, N, 2), one of which lies at or near the centre."""
+    def geometry(self, views: Tensor, offsets: Tensor, hr: Tensor, known: Tensor | None = None) -> Geometry:
+        """From luma views (B, N, H, W) at offsets (B, N, 2), one of which lies at or near the centre.
+
+        A disparity (B, 1, H, W) that is `known` already takes the place of matching the views.
+        """
         scale = hr.shape[-1] // views.shape[-1]
         by_distance = offsets[0].norm(dim=1).argsort(stable=True)
         middle = by_distance[:1]
@@ -146,7 +130,7 @@ class Warp(Network):
 
         # A first look. The light field alone gives the geometry, so a wrong HR image cannot spoil it.
         with torch.no_grad(), single_precision(hr):
-            matched = estimate_disparity(centre, views, offsets)
+            matched = estimate_disparity(centre, views, offsets) if known is None else known
             nearest = F.max_pool2d(matched, 5, 1, 2)
             farthest = -F.max_pool2d(-matched, 5, 1, 2)
             options = torch.cat([matched, nearest, farthest, box(matched, 7)], 1)

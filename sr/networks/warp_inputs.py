@@ -6,23 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lfrig.sr.networks.distg import channels_last
+from lfrig.sr.networks.layers import join, soft
 from lfrig.sr.ops.pixels import box, resize, slopes
 from lfrig.sr.ops.stereo import as_seen, flow_step, reprojection_errors
 
 MOST_REPROJECTED_VIEWS = 8
 EVIDENCE_CHANNELS, CLOSE_CHANNELS = 11, 5  # of `second_look`
 HINT_CHANNELS = 19  # of `view_hints`
-
-
-def join(*parts: Tensor) -> Tensor:
-    return torch.cat([channels_last(part) for part in parts], 1)
-
-
-def soft(x: Tensor, gain: float) -> Tensor:
-    """Magnify small differences without letting large ones swamp the network."""
-    size = x.abs() * gain
-    return torch.copysign(torch.log(size + torch.sqrt(size * size + 1)), x)  # torch's asinh is not vectorised
 
 
 @torch.no_grad()

@@ -21,6 +21,23 @@ def ycbcr_to_linear(ycbcr: Tensor, ceiling: float = torch.inf) -> Array:
     return arrays.ycbcr_to_linear(ycbcr.movedim(-3, -1).float(), ceiling, torch).cpu().numpy()
 
 
+def encoded(linear: Tensor) -> Tensor:
+    """(B, C, H, W) linear light -> YCbCr, or luma alone."""
+    with single_precision(linear):
+        return arrays.linear_to_ycbcr(linear.float().movedim(1, -1), torch).movedim(-1, 1)
+
+
+def decoded(ycbcr: Tensor) -> Tensor:
+    """The reverse of `encoded`."""
+    return arrays.ycbcr_to_linear(ycbcr.float().movedim(1, -1), torch.inf, torch).movedim(-1, 1)
+
+
+def luminance(linear: Tensor) -> Tensor:
+    """(3, ...) -> (...)."""
+    red, green, blue = arrays.LUMINANCE.tolist()
+    return torch.mul(linear[0], red).add_(linear[1], alpha=green).add_(linear[2], alpha=blue)
+
+
 def single_precision(x: Tensor) -> torch.autocast:
     """For geometry inside a mixed-precision network: products of slopes underflow in half precision."""
     return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
-from lfrig.sr.data.rendered import RenderedScenes
-from lfrig.sr.data.samples import Sample, flipped
+from lfrig.sr.data.restoring import RestoringSample
+from lfrig.sr.data.samples import Sample
 from lfrig.sr.training.plan import Plan
 from lfrig.sr.training.settings import Settings
 
 MOST_WORKERS = 12
-REUSE, WINDOW = 4, 8  # a rendered scene is drawn about REUSE times, from among WINDOW batches' worth
+WINDOW = 8  # rendered scenes are drawn from among this many batches' worth
 
 
 def batches_for(plan: Plan, settings: Settings, first: int, device: torch.device) -> Iterator[Sample]:
@@ -43,8 +43,8 @@ class Batches(IterableDataset[Sample]):
         window = WINDOW * settings.batch
 
         # Rendering costs more than a step. Steps take turns at pools, so that each worker keeps to its own.
-        @lru_cache(MOST_WORKERS * window * 2)
-        def rendered(pool: int, scale: int, number: int) -> Sample:
+        @lru_cache(MOST_WORKERS * window * 5 // 4)
+        def rendered(pool: int, scale: int, number: int) -> Sample | RestoringSample:
             return self.source.sample(
                 np.random.default_rng([settings.seed, rank, pool, number, 1]), settings.patch, scale
             )
@@ -52,10 +52,10 @@ class Batches(IterableDataset[Sample]):
         for step in count(self.first + (worker.id if worker else 0), worker.num_workers if worker else 1):
             rng = np.random.default_rng([settings.seed, rank, step])
             scale = self.scales[step % len(self.scales)]
-            if isinstance(self.source, RenderedScenes):
+            if self.source.reuse > 1:
                 turn, pool = divmod(step, MOST_WORKERS)
-                numbers = turn * settings.batch // REUSE + rng.choice(window, settings.batch, replace=False)
+                numbers = turn * settings.batch // self.source.reuse + rng.choice(window, settings.batch, replace=False)
                 samples = [rendered(pool, scale, int(number)) for number in numbers]
             else:
                 samples = [self.source.sample(rng, settings.patch, scale) for _ in range(settings.batch)]
-            yield default_collate([flipped(sample, rng) for sample in samples])
+            yield default_collate([sample.flipped(rng) for sample in samples])

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,7 +11,9 @@ from torch import Tensor
 from lfrig.sr.data.samples import Sample, one_size_down
 from lfrig.sr.evaluation.metrics import psnr, side_views
 from lfrig.sr.networks.base import Network
+from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.training.plan import Plan
+from lfrig.sr.training.restoring import restored_db
 from lfrig.sr.training.run import State
 
 VETO_DB = 0.5
@@ -34,7 +38,8 @@ class Judge:
         self.network = plan.network
         self.decides = "true_db" if plan.recipe == "supervised" else "label_free_db"
         samples = [sample.to(device) for sample in plan.validation(patch)]
-        self.samples = {"label_free_db": list(map(one_size_down, samples))}
+        self.score: Callable[[Any, Any], float] = restored_db if isinstance(self.network, Restorer) else side_view_db
+        self.samples = {"label_free_db": list(map(one_size_down, samples))} if self.score is side_view_db else {}
         self.samples |= {"true_db": samples} if plan.source.has_truth else {}
         # A lab's own score could rise while real detail is lost, so rendered truth has a veto over it.
         rendered = rig_shots.validation(patch * 2 // 3, 12) if rig_shots else []
@@ -43,7 +48,7 @@ class Judge:
     def judge(self, state: State, best: dict[str, Tensor]) -> dict[str, float]:
         """The network's scores. If they are its best so far, `state` and `best` take note."""
         began = time.monotonic()
-        scores = {name: side_view_db(self.network, samples) for name, samples in self.samples.items()}
+        scores = {name: self.score(self.network, samples) for name, samples in self.samples.items()}
         better = scores[self.decides] > state.best_score
         if better and self.guard:
             scores["rendered_db"] = side_view_db(self.network, self.guard)

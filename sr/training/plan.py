@@ -5,27 +5,32 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch.utils.data import default_collate
 
 from lfrig.decode.errors import RigError
 from lfrig.sr.data.rendered import RenderedScenes
+from lfrig.sr.data.restoring import RestoringScenes
 from lfrig.sr.data.samples import Sample
 from lfrig.sr.data.stored import Pairs, Scenes, pair_files
-from lfrig.sr.models import NETWORKS, load_model, load_plugin
+from lfrig.sr.models import TRAINABLE, load_model, load_plugin, load_restorer, read_weights, weights_file
 from lfrig.sr.naming import PluginName, plugin_named
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.plugin import Plugin
+from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.scenes.clutter import texture_bank
 from lfrig.sr.training.settings import ABLATIONS, Settings
 
 VALIDATION_SAMPLES, VALIDATION_BATCHES = 24, 6  # a multiple of the scales, so that each batch has one
+
+Source = RenderedScenes | RestoringScenes | Pairs | Scenes
 
 
 @dataclass(frozen=True)
 class Plan:
     network: Network
     started_from: str | dict[str, Any]
-    source: RenderedScenes | Pairs | Scenes
+    source: Source
     recipe: str
     scales: tuple[int, ...]
 
@@ -42,7 +47,13 @@ class Plan:
         """Rendered rig shots, for a run that has no truth of its own."""
         if not isinstance(self.source, Pairs):
             return None
-        return replace(self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0))
+        return replace(
+            self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0, restorer=self.source.restorer)
+        )
+
+    @property
+    def hr_is_defocused(self) -> bool:
+        return isinstance(self.source, Pairs) and self.source.restorer is None
 
     @property
     def rehearses(self) -> bool:
@@ -75,9 +86,9 @@ def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]
     """The network, and the card of the weights that it starts from."""
     if plugin := plugin_named(settings.model):
         return _starting_plugin(settings, plugin)
-    if settings.model not in NETWORKS:
-        raise RigError(f"{settings.model}: cannot be trained. Choose {', '.join(NETWORKS)} or FILE.py:Class.")
-    kind = NETWORKS[settings.model]
+    if settings.model not in TRAINABLE:
+        raise RigError(f"{settings.model}: cannot be trained. Choose {', '.join(TRAINABLE)} or FILE.py:Class.")
+    kind = TRAINABLE[settings.model]
     shape = {name: value for name in ("channels", "blocks") if (value := getattr(settings, name))}
     if removed := [name for name in settings.without if name in kind.removable_parts]:
         shape["without"] = removed
@@ -88,6 +99,9 @@ def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]
         return kind(**shape, **built_for), start
     if shape:
         raise RigError("--channels, --blocks and --without change the network, so they need --start scratch.")
+    if kind is Restorer:
+        network, card = read_weights(weights_file(settings.model if start == "bundled" else start))
+        return network, card
     model = load_model(settings.model if start == "bundled" else start, settings.scale, "cpu")
     return model.network.requires_grad_(True), model.card
 
@@ -105,10 +119,17 @@ def _starting_plugin(settings: Settings, plugin: PluginName) -> tuple[Network, s
     return network, (card or Path(file).name) if file else "scratch"
 
 
-def _source(settings: Settings, network: Network) -> RenderedScenes | Pairs | Scenes:
+def _source(settings: Settings, network: Network) -> Source:
+    if isinstance(network, Restorer):
+        if settings.data:
+            raise RigError("the restorer learns from the truth, which only rendered scenes have. Use --rendered.")
+        return RestoringScenes(texture_bank(settings.textures))
     views = network.views or settings.views or 3
+    restorer = None
+    if settings.restore and network.takes_restored and settings.recipe != "paper":
+        restorer = load_restorer(torch.device("cpu")).network  # it runs where the batches are made
     if not settings.data:
-        return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.free_views)
+        return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.free_views, restorer)
     if not any(map(pair_files, settings.data)):
         return Scenes.load(list(settings.data), views)
     if others := [folder for folder in settings.data if not pair_files(folder)]:
@@ -121,4 +142,4 @@ def _source(settings: Settings, network: Network) -> RenderedScenes | Pairs | Sc
     )
     if not train:
         raise RigError("the dataset has no pair in its train split. Capture more scenes, or use `rig edit --split`.")
-    return Pairs(train, held_out, views)
+    return Pairs(train, held_out, views, restorer)

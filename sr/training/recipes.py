@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +11,10 @@ from torch.nn import functional as F
 from lfrig.sr.data.samples import Sample, corner, one_size_down
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
+from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import single_precision
 from lfrig.sr.ops.stereo import carried_detail
+from lfrig.sr.training.restoring import restoring_loss
 
 WARP_TARGETS = 3  # a sample's views share most of what they can teach
 ANCHOR_WEIGHT = 4.0
@@ -27,7 +30,7 @@ class Stage:
     name: str
     module: nn.Module
     """The part that this stage trains; all else is frozen."""
-    loss: Callable[[Sample], Tensor]
+    loss: Callable[[Any], Tensor]
     share: float
     """Of the steps or the time."""
 
@@ -61,12 +64,15 @@ def stages_for(
     without: Sequence[str],
     channels: int | None = None,
     blocks: int | None = None,
+    hr_is_defocused: bool = False,
 ) -> list[Stage]:
     """The helper networks are sized like HLFSSR. For a user's network, `channels` and `blocks` size them."""
 
     def half_size_loss(batch: Sample) -> Tensor:
         return supervised_loss(network, one_size_down(batch), papers, without)
 
+    if isinstance(network, Restorer):
+        return [Stage("network", network, lambda batch: restoring_loss(network, batch), 1)]
     if recipe == "supervised":
         return [Stage("network", network, lambda batch: supervised_loss(network, batch, papers, without), 1)]
     if recipe == "half-size":
@@ -106,8 +112,8 @@ def stages_for(
     def network_loss(batch: Sample) -> Tensor:
         # The paper's terms see only a group's combined detail, and only gradients of the reduced views. Detail
         # that cancels within a group is free, so the stable recipe ties each view's detail to something.
-        if recipe == "stable" and real_data:
-            # A rig's HR image is defocused where its views are not, so warping it gives a poor anchor.
+        if recipe == "stable" and hr_is_defocused:
+            # As shot, a rig's HR image is blurred where its views are not, so warping it gives a poor anchor.
             part = corner(batch)
             return half_size_loss(batch) + PAPERS_WEIGHT * papers_loss(part, network(part.lr, part.hr))
         result = network(batch.lr, batch.hr)

@@ -17,7 +17,7 @@ from lfrig.decode.outputs import require_unprotected
 from lfrig.decode.sensor.images import IMAGE_SUFFIXES
 from lfrig.decode.support.files import sha256
 from lfrig.sr.data.stored import pair_files
-from lfrig.sr.models import read_tensors, write_tensors
+from lfrig.sr.models import read_description, read_tensors, write_tensors
 from lfrig.sr.naming import files_named, plugin_named
 from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.training.settings import Settings
@@ -60,7 +60,9 @@ class Run:
         tensors, description = read_tensors(self.path)
         self.id = description.get("id")
         self.require_own_weights()
-        if changed := [name for name, value in self.identity.items() if description["settings"].get(name) != value]:
+        if changed := [
+            name for name, value in self.identity.items() if description["settings"].get(name, value) != value
+        ]:
             raise RigError(
                 f"{self.folder}: holds a run with another --{changed[0].replace('_', '-')}. Choose another --out."
             )
@@ -87,7 +89,7 @@ class Run:
         if self.force or not self.out.exists():
             return
         with suppress(RigError, KeyError):
-            if read_tensors(self.out)[1]["card"].get("run") == self.id:
+            if read_description(self.out)["card"].get("run") == self.id:
                 return
         raise RigError(
             f"{self.out}: exists already, and this run did not write it. Choose another --out, or pass --force. "

@@ -8,6 +8,7 @@ ABLATIONS = {
     "hlfssr": ("epi-loss", "hr-loss", "reorganisation"),
     "mpvr": ("epi-loss", "spatial", "angular", "epi", "epi-h", "epi-v", "attention", "reorganisation"),
     "warp": (),
+    "restorer": (),
 }
 
 
@@ -36,6 +37,8 @@ class Settings:
     papers_schedule: bool = False
     textures: Path | None = None
     rig_share: float = 0.5
+    restore: bool = True
+    """Whether `warp` and HLFSSR get rig shots restored, as they will in use. The paper's recipe never does."""
     seed: int = 0
     device: str | None = None
     workers: int | None = None

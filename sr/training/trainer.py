@@ -60,6 +60,7 @@ class _Trainer:
             settings.without,
             settings.channels,
             settings.blocks,
+            self.plan.hr_is_defocused,
         )
         self.frozen = [parameter for parameter in self.network.parameters() if not parameter.requires_grad]
         self.modules = nn.ModuleDict({stage.name: stage.module for stage in self.stages}).to(processes.device)

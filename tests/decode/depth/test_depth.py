@@ -39,4 +39,4 @@ def test_depth_of_hci_town(tmp_path, rig):
     town = public_data("lightfields/hci_new/town")
     rig("depth", town, "-o", tmp_path)
     errors = cv2.imread(tmp_path / "disparity.pfm", -1) - cv2.imread(town / "gt_disp_lowres.pfm", -1)
-    assert (np.abs(errors) > 0.07).mean() < 0.15
+    assert (np.abs(errors) > 0.07).mean() < 0.08

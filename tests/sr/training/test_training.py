@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from lfrig.sr.data.rendered import RenderedScenes
-from lfrig.sr.data.samples import flipped, one_size_down
+from lfrig.sr.data.samples import one_size_down
 from lfrig.sr.models import load_model, read_tensors
 from lfrig.sr.networks.hlfssr import HLFSSR
 from lfrig.sr.networks.mpvr import MPVR
@@ -40,7 +40,7 @@ def test_flips_turn_space_and_angle_together(sample):
 
     assert abs(typical_disparity(sample)) > 0.2
     for seed in range(12):
-        turned = flipped(sample, np.random.default_rng(seed))
+        turned = sample.flipped(np.random.default_rng(seed))
         assert typical_disparity(turned) == pytest.approx(typical_disparity(sample), abs=0.02)
         assert torch.equal(turned.hr[0], turned.truth[1, 1]) and torch.equal(turned.offsets, sample.offsets)
 
