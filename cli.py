@@ -1,12 +1,15 @@
 """The `rig` command."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-from lfrig.decode.errors import RigError, explained
+from lfrig.decode.errors import Note, RigError, explained
 
 # In the order of a day's work: each command, and the module of lfrig.rig.commands that holds it.
 COMMANDS = {
@@ -40,6 +43,23 @@ COMMANDS = {
 }
 
 
+@contextmanager
+def _notes_on_stderr() -> Iterator[None]:
+    """Each once, as a plain line."""
+    usual, told = warnings.showwarning, set()
+
+    def show(message: Warning | str, category: type[Warning], *where: Any) -> None:
+        if category is not Note:
+            usual(message, category, *where)
+        elif str(message) not in told:
+            told.add(str(message))
+            click.echo(f"note: {message}", err=True)
+
+    with warnings.catch_warnings(action="always", category=Note):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -52,7 +72,8 @@ class LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _notes_on_stderr():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (RigError, OSError) as error:

@@ -1,5 +1,6 @@
 """The error that users see, and the wording that messages share."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,14 @@ class RigError(Exception):
 
 class DamagedFile(RigError):
     """A file of lfrig's own that does not hold what it should."""
+
+
+class Note(UserWarning):
+    """Something that was assumed or mended in an input, and that its user should know."""
+
+
+def note(subject: object, message: str) -> None:
+    warnings.warn(f"{subject}: {message}", Note, stacklevel=2)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import numpy as np
 
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.lightfield import LightField, Pair, ViewStream, centred, widest_stride
+from lfrig.decode.limits import require_room
 from lfrig.decode.optics.microlens import view_table
 from lfrig.decode.provenance import Provenance
 from lfrig.decode.sensor.images import THUMBNAIL_PX, encode_jpeg
@@ -96,6 +97,7 @@ def read_h5(
             return LightField(_linear(file, "lf", where), valid[chosen], flags, step, provenance)
 
         if not views:
+            require_room(file["lf"].shape if window is None else ())
             return part((slice(None), slice(None)))
         if stride is None:
             stride = widest_stride(valid, views) if provenance.lenslets else 1

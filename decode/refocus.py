@@ -10,6 +10,7 @@ from lfrig.decode.depth import estimate_depth
 from lfrig.decode.depth.maps import disparity_at
 from lfrig.decode.errors import about
 from lfrig.decode.layouts import files_of, read_light_field
+from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.lightfield import INVALID, LightField
 from lfrig.decode.outputs import Output
 from lfrig.decode.sensor.images import encode_png
@@ -57,13 +58,14 @@ def refocus_file(
     aperture: float = 1.0,
     progress: Progress = quiet,
     force: bool = False,
+    arrangement: Arrangement = MEASURED,
 ) -> dict[Path, float]:
     """Write one picture, or a folder with a `stack` of them. Returns each file's disparity."""
     output = Output(out, "refocus", files_of(source), force)
     if not stack:
         output.require_picture()
     with output.folder(lambda path: path.match("focus_*.png")) if stack else nullcontext(out.parent) as folder:
-        lf, bits = read_light_field(source)
+        lf, bits = read_light_field(source, arrangement=arrangement)
         with about(source):
             if stack:
                 planes = {f"focus_{n:03}.png": d for n, d in enumerate(stack_disparities(lf, stack, progress))}

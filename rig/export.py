@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.layouts import files_of, read_light_field, scenes_under
+from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.layouts.basiclfsr import write_basiclfsr
 from lfrig.decode.layouts.eslf import write_eslf
 from lfrig.decode.layouts.gif import write_gif
@@ -14,7 +15,7 @@ from lfrig.decode.layouts.hci import write_hci
 from lfrig.decode.layouts.mat import write_mat
 from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import LightField, widest_stride
-from lfrig.decode.lightfield_file import read_h5_hr
+from lfrig.decode.lightfield_file import is_pair, read_h5_hr
 from lfrig.decode.manifest import MANIFEST, Manifest, PairEntry
 from lfrig.decode.outputs import Output
 from lfrig.decode.sensor.images import encode_png
@@ -39,6 +40,7 @@ def export(
     progress: Progress = quiet,
     force: bool = False,
     split: str | None = None,
+    arrangement: Arrangement = MEASURED,
 ) -> list[Path]:
     """Each light field of a dataset or a folder, or just one, into the folder `out`.
 
@@ -51,7 +53,7 @@ def export(
     if split not in (None, "all") and not chosen:
         raise RigError(f"{source}: has no pair in a {split} split. Use `rig edit --split`, or leave out --split.")
     paths = [source / entry.path for entry in chosen] if is_dataset else scenes_under(source)
-    names = [path.name if path.is_dir() else path.stem for path in paths]
+    names = [path.name if path.is_dir() else path.stem.removesuffix(".eslf") for path in paths]
     if len(set(names)) < len(names):
         raise RigError(f"{source}: holds light fields of the same name. Export their folders one by one.")
     targets = [f"{name}{SUFFIXES[layout]}" for name in names]
@@ -61,8 +63,8 @@ def export(
     inputs = [file for path in paths for file in files_of(path)]
     with Output(out, "export", inputs, force).folder(lambda path: path.name in targets, part) as folder:
         for path, target in zip(track(paths, "Exporting", progress), targets, strict=True):
-            lf, bits = read_light_field(path)
-            hr = {s: image for s in HR_SCALES if path.suffix == ".h5" and (image := read_h5_hr(path, s)) is not None}
+            lf, bits = read_light_field(path, arrangement=arrangement)
+            hr = {s: image for s in HR_SCALES if is_pair(path) and (image := read_h5_hr(path, s)) is not None}
             with about(path):
                 _write(layout, folder / target, _chosen_views(lf, layout, views, stride), hr, bits, scale)
         if is_dataset:

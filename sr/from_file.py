@@ -1,7 +1,9 @@
 """`rig sr`: from a stored light field, or a whole dataset, to stored light fields."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from math import log
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +11,20 @@ from lfrig.decode.depth.maps import FILES as DEPTH_FILES
 from lfrig.decode.depth.maps import write_depth
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.layouts import files_of, light_field_writer, read_light_field
+from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.layouts.views import write_views
-from lfrig.decode.lightfield import ViewStream
+from lfrig.decode.lightfield import LightField, ViewStream
 from lfrig.decode.lightfield_file import is_pair, read_h5, read_h5_hr
+from lfrig.decode.limits import MAX_SCALE
 from lfrig.decode.outputs import Output
 from lfrig.decode.provenance import Enlargement
-from lfrig.decode.sensor.images import display_to_linear, read_image
+from lfrig.decode.resample.second_picture import SecondPicture
+from lfrig.decode.sensor.images import read_photograph
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.data.stored import pair_files, pairs_in_split
 from lfrig.sr.inference import stream_views
-from lfrig.sr.models import Model, default_model, load_model
+from lfrig.sr.models import Model, NoSuchScale, default_model, load_model
 from lfrig.sr.naming import files_named
 from lfrig.sr.restoration.pairs import as_model_takes_it, fallback_warnings
 from lfrig.sr.restoration.restored import Restoration
@@ -43,15 +48,15 @@ def super_resolve_file(
     tuned: Path | None = None,
     restore: bool = True,
     depth: Path | str | None = None,
+    arrangement: Arrangement = MEASURED,
 ) -> dict[str, Any]:
     """Returns what was done. Each pair of a dataset, or of its `split`, becomes a folder of views under `out`.
 
+    `hr` may be any second picture of the scene. It has optics of its own, so it is never restored.
     `tuned` and `restore` are as in `load_model`. `depth` is a folder for the depth map of a restored pair.
     """
     source, out, hr = Path(source), Path(out), Path(hr) if hr else None
-    request = _Request(
-        model, scale, views, stride, device, tuned, restore and not hr
-    )  # another picture has other optics
+    request = _Request(model, scale, views, stride, device, tuned, restore and not hr, arrangement)
     named = files_named(model) if model else []
     if pair_files(source):
         if hr or depth or out.suffix.lower() == ".h5":
@@ -70,9 +75,15 @@ def super_resolve_file(
         else nullcontext()
     )
     with light_field_writer(Output(out, "sr", inputs, force)) as write, depth_output as depth_folder:
-        image = display_to_linear(read_image(hr)) if hr else None
-        loaded, views = request.settle(source, image)
-        stream, bits = _super_resolved(source, image, loaded, views, stride, progress, depth_folder)
+        centre, _ = read_light_field(source, 1, 1, arrangement=arrangement)
+        second = None
+        if hr:
+            picture = read_photograph(hr)
+            with about(hr):
+                second = SecondPicture.found(picture, centre.centre)
+        loaded, views = request.settle(source, centre, second)
+        image = second.as_hr(loaded.scale, hr) if second and loaded.network.hybrid else None
+        stream, bits = _super_resolved(source, image, loaded, views, request, progress, depth_folder)
         write(stream, bits)
     return _summary(out, loaded, stream, {source.stem: stream.about.provenance.enlargement})
 
@@ -86,29 +97,38 @@ class _Request:
     device: str | None
     tuned: Path | None
     restore: bool
+    arrangement: Arrangement
 
-    def settle(self, source: Path, image: Array | None) -> tuple[Model, int | None]:
+    def settle(self, source: Path, centre: LightField, second: SecondPicture | None) -> tuple[Model, int | None]:
         """The model for that light field, and the number of views to read. None is all of them."""
-        centre, _ = read_light_field(source, 1, 1)
-        scale = self.scale
-        if image is not None and scale is None:
-            scale = max(round(len(image) / len(centre.centre)), 1)
         takes_three = centre.is_dense or self.stride or len(files_of(source)) == PAIR_VIEWS**2
         usual_views = self.views or (PAIR_VIEWS if takes_three else None)
+        has_hr = second is not None or (is_pair(source) and read_h5_hr(source, self.scale or 2) is not None)
 
-        has_hr = image is not None or (is_pair(source) and read_h5_hr(source, scale or 2) is not None)
-        name = self.model or default_model(has_hr, usual_views, scale or 2, self.device)
-        loaded = load_model(name, scale, self.device, self.views, self.tuned, self.restore)
+        def at(scale: int | None) -> Model:
+            name = self.model or default_model(has_hr, usual_views, scale or 2, self.device)
+            return load_model(name, scale, self.device, self.views, self.tuned, self.restore)
+
+        loaded = at(self.scale) if self.scale or second is None else _nearest_to(second.magnification, at)
         return loaded, self.views or loaded.network.views or usual_views
+
+
+def _nearest_to(magnification: float, model_at: Callable[[int], Model]) -> Model:
+    """At the scale nearest to the second picture's, of those that the model has."""
+    *others, last = sorted(range(2, MAX_SCALE + 1), key=lambda scale: abs(log(scale / magnification)))
+    for scale in others:
+        with suppress(NoSuchScale):
+            return model_at(scale)
+    return model_at(last)
 
 
 def _whole_dataset(pairs: list[Path], output: Output, request: _Request, progress: Progress) -> dict[str, Any]:
     names = [pair.stem for pair in pairs]
     with output.folder(lambda path: path.name in names) as folder:
-        loaded, views = request.settle(pairs[0], None)
+        loaded, views = request.settle(pairs[0], read_h5(pairs[0], 1, 1), None)
         made = {}
         for pair in track(pairs, "Pairs", progress):
-            stream, _ = _super_resolved(pair, None, loaded, views, request.stride, quiet)
+            stream, _ = _super_resolved(pair, None, loaded, views, request, quiet)
             write_views(folder / pair.stem, stream, PAIR_BITS)
             made[pair.stem] = stream.about.provenance.enlargement
     return _summary(output.path, loaded, stream, made) | {"pairs": names}
@@ -119,11 +139,12 @@ def _super_resolved(
     image: Array | None,
     model: Model,
     views: int | None,
-    stride: int | None,
+    request: _Request,
     progress: Progress,
     depth_folder: Path | None = None,
 ) -> tuple[ViewStream, int]:
-    lf, bits = read_light_field(source, views, stride, denoised=model.network.learnt and not _restores(source, model))
+    denoised = model.network.learnt and not _restores(source, model)
+    lf, bits = read_light_field(source, views, request.stride, denoised, request.arrangement)
     hr: Array | Restoration | None = image
     with about(source):
         if model.network.views and not lf.valid_views.all():

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lfrig.decode.depth import gains_to_match
 from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import LightField, ViewStream
 from lfrig.decode.provenance import Enlargement
-from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.arrays import YCBCR_BLACK, Array
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.models import Model
 from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Geometry, Warp
@@ -122,6 +123,14 @@ def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Pr
     return model.network.finished(result, lr, hr)[0]
 
 
+def _as_bright_as_the_first(luma: Tensor) -> Tensor:
+    """(N, 1, H, W). A gain in light is nearly a gain in encoded values too."""
+    black = float(YCBCR_BLACK[0])
+    light = (luma - black).movedim(1, -1).cpu().numpy()
+    gains = torch.from_numpy(gains_to_match(light[0], light)).to(luma.device)
+    return luma + (luma - black) * (gains[..., None, None] - 1)
+
+
 def _precision(model: Model) -> torch.autocast:
     return torch.autocast(model.device.type, torch.float16, enabled=model.device.type == "cuda")
 
@@ -178,6 +187,7 @@ class ViewRenderer:
             while len(chosen) < min(len(valid), MOST_STEREO_VIEWS + 1):
                 chosen.append(int(torch.cdist(valid, valid[chosen]).amin(1).argmax()))
             offsets, views = valid[chosen], inputs.views([self.places[k] for k in chosen])
+            views = _as_bright_as_the_first(views[:, :1])
         with _precision(inputs.model):
             return self.network.geometry(views[None, :, 0], offsets[None].to(self.hr.device), self.hr, known)
 

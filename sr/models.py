@@ -31,6 +31,10 @@ NETWORKS: dict[str, type[Network]] = {"hlfssr": HLFSSR, "mpvr": MPVR, "warp": Wa
 TRAINABLE = NETWORKS | {"restorer": Restorer}
 
 
+class NoSuchScale(RigError):
+    """The model exists, but not at that scale."""
+
+
 @dataclass(frozen=True)
 class LoadedRestorer:
     network: Restorer
@@ -118,7 +122,7 @@ def load_model(
             f"{name}: restores the HR image, and makes no views. Use --model warp --views 1 for its picture."
         )
     if scale is not None and scale not in network.scales:
-        raise RigError(
+        raise NoSuchScale(
             f"{name} has no weights for x{scale}. Use --model warp (x2, x4, x8), or train some with `rig train`."
         )
     where = choose_device(device)

@@ -13,7 +13,16 @@ from skimage.restoration import unwrap_phase
 
 from lfrig.calibration.lenslets.cats_eye import index_pull
 from lfrig.calibration.lenslets.micro_image import CENTRAL_SHARE, fit_micro_image
-from lfrig.calibration.lenslets.spectrum import NO_LATTICE, STRONGEST_OVERLAPPED, Carriers, demodulate, find_carriers
+from lfrig.calibration.lenslets.spectrum import (
+    NO_LATTICE,
+    PITCH_RANGE_PX,
+    STRONGEST_OVERLAPPED,
+    WINDOWS_PX,
+    Carriers,
+    demodulate,
+    find_carriers,
+    too_wide_pitch_px,
+)
 from lfrig.calibration.smooth_fit import fit_smooth
 from lfrig.decode.errors import RigError
 from lfrig.decode.optics.geometry import Lattice, SmoothMap, apply_affine, fit_affine
@@ -42,7 +51,13 @@ class _MapFit:
 def find_lattice(white: Frame, in_scene: bool = False) -> Lattice:
     """The lattice of a white frame, square or hexagonal. `in_scene` gives a rough one from any shot."""
     grey = white.grey()
-    carriers = find_carriers(grey, in_scene=in_scene)
+    found = (find_carriers(grey, in_scene=in_scene, window_px=window_px) for window_px in WINDOWS_PX)
+    carriers = next(filter(None, found), None)
+    if carriers is None and (pitch := too_wide_pitch_px(grey)):
+        raise RigError(
+            f"its micro-images are about {pitch:.0f} px apart, past the limit of {PITCH_RANGE_PX[1]:.0f} px. "
+            "Bin the frames, or reduce them."
+        )
     if carriers is None:
         raise RigError(NO_LATTICE)
     pitch_px = float(np.linalg.norm(carriers.basis_px, axis=0).mean())

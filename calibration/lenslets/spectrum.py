@@ -9,7 +9,8 @@ import scipy.fft
 from lfrig.decode.optics.microlens import is_hexagonal
 from lfrig.decode.support.arrays import Array
 
-WINDOW_PX = 1024  # enough periods to resolve them, too few for distortion to smear them
+# Enough periods to resolve them, too few for distortion to smear them. A keystoned array needs the smaller.
+WINDOWS_PX = (1024, 256)
 PITCH_RANGE_PX = (4.0, 128.0)
 LEAST_MODULATION = 0.004  # touching micro-images on a hexagonal array leave about 0.01
 FAINTEST_PEAK = 0.001
@@ -23,6 +24,7 @@ SQUARE_RINGS = np.array([[(1, 0), (0, 1)], [(1, 1), (-1, 1)], [(2, 0), (0, 2)], 
 HEXAGONAL_RINGS = np.array(
     [[(1, 0), (0, 1)], [(2, 1), (-1, 1)], [(2, 0), (0, 2)], [(3, 1), (-1, 2)], [(3, 2), (-2, 1)]]
 )
+LEAST_REPEAT = 0.8  # a picture's correlation with itself, one pitch over
 CARRIER_RINGS = 3  # the rest are chiral, and weak
 NO_LATTICE = (
     "shows no lattice of micro-images. Use a white frame from the camera behind the microlens array, "
@@ -45,9 +47,11 @@ class Carriers:
         return np.asarray(self.orders @ np.linalg.inv(self.basis_px))
 
 
-def find_carriers(grey: Array, widest_px: float = PITCH_RANGE_PX[1], in_scene: bool = False) -> Carriers | None:
+def find_carriers(
+    grey: Array, widest_px: float = PITCH_RANGE_PX[1], in_scene: bool = False, window_px: int = WINDOWS_PX[0]
+) -> Carriers | None:
     """None if the picture holds no square or hexagonal lattice. `in_scene` looks past the scene's own patterns."""
-    waves, strengths = _peaks(_brightest_window(grey), widest_px)
+    waves, strengths = _peaks(_brightest_window(grey, window_px), widest_px)
     basis = _plainest_lattice(waves[strengths > max(0.25 * strengths.max(initial=0), LEAST_MODULATION)], in_scene)
     if basis is None:
         return None
@@ -72,6 +76,19 @@ def find_carriers(grey: Array, widest_px: float = PITCH_RANGE_PX[1], in_scene: b
         return min(strength(wave, basis) * float(np.linalg.norm(wave)) for wave in carriers.waves)
 
     return max((Carriers(basis, orders) for orders in rings[:CARRIER_RINGS]), key=precision)
+
+
+def too_wide_pitch_px(grey: Array) -> float | None:
+    """The pitch of a lattice that is past the limit. It has too few periods for a peak, so repeats are looked for."""
+    shrink = max(max(grey.shape) // 512, 1)
+    small = cv2.resize(grey.astype(np.float32), None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    height, width = small.shape
+    likeness = cv2.matchTemplate(small, small[: height // 2, : width // 2], cv2.TM_CCOEFF_NORMED)
+    is_peak = (likeness == cv2.dilate(likeness, np.ones((5, 5), np.uint8))) & (likeness > LEAST_REPEAT)
+    distances_px = np.sort(np.linalg.norm(np.argwhere(is_peak), axis=1))[1:] * shrink
+    if len(distances_px) < 2 or distances_px[0] <= PITCH_RANGE_PX[1] or likeness.min() > 0:
+        return None
+    return float(distances_px[0])
 
 
 def _peaks(window: Array, widest_px: float) -> tuple[Array, Array]:
@@ -117,14 +134,12 @@ def _plainest_lattice(waves: Array, in_scene: bool) -> Array | None:
     return _upright(np.linalg.inv(waves[pairs[0]]))
 
 
-def _brightest_window(grey: Array) -> Array:
+def _brightest_window(grey: Array, side_px: int) -> Array:
     """A window about the centre of the light, so that unlit borders stay outside it."""
     coarse = np.maximum(grey[::7, ::7], 0) + 1e-9
     centre = [7 * np.average(np.arange(coarse.shape[k]), weights=coarse.sum(1 - k)) for k in (0, 1)]
-    top, left = (
-        int(np.clip(c - WINDOW_PX / 2, 0, max(n - WINDOW_PX, 0))) for c, n in zip(centre, grey.shape, strict=True)
-    )
-    return grey[top : top + WINDOW_PX, left : left + WINDOW_PX]
+    top, left = (int(np.clip(c - side_px / 2, 0, max(n - side_px, 0))) for c, n in zip(centre, grey.shape, strict=True))
+    return grey[top : top + side_px, left : left + side_px]
 
 
 def _upright(basis: Array) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 
 from lfrig.calibration.green_images import GreenImages, to_bytes
 from lfrig.decode.depth.slopes import DERIVATIVE
-from lfrig.decode.optics.geometry import apply_affine
+from lfrig.decode.optics.geometry import apply_affine, fit_affine
 from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.matching import affine_by_features
 
 MOST_FEATURES = 500
 LEAST_POINTS = 12
@@ -17,7 +18,6 @@ REACH_PX = 4
 SMOOTHING_PX = 0.7
 WORST_MISFIT = 0.1  # of a window's variance
 LEAST_MISFIT = 1e-4  # no window is trusted as if it fitted better than this
-LEAST_SIFT_MATCHES = 10
 
 
 @dataclass(frozen=True)
@@ -44,41 +44,11 @@ class Tracks:
 
 def guess_affine(images: GreenImages) -> Array | None:
     """(3, 3) hr sensor from view, by SIFT: any turn or scale, mirrored or not. None if nothing matches."""
-    sift = cv2.SIFT_create(2000)
-
-    def described(image: Array, flip: bool) -> tuple[Array, Array]:
-        zoom = min(3 * max(images.view.shape), 700) / max(image.shape)
-        method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
-        picture = cv2.GaussianBlur(cv2.resize(to_bytes(image), None, fx=zoom, fy=zoom, interpolation=method), (0, 0), 1)
-        keys, descriptors = sift.detectAndCompute(picture[:, ::-1].copy() if flip else picture, None)
-        points = np.array([key.pt for key in keys]).reshape(-1, 2)
-        if flip:
-            points[:, 0] = picture.shape[1] - 1 - points[:, 0]
-        return (points + 0.5) / zoom - 0.5, descriptors
-
-    in_view, wanted = described(images.view, False)
-    best = None
-    most = LEAST_SIFT_MATCHES - 1
-    for flip in (False, True):
-        in_hr, offered = described(images.hr.green, flip)
-        if min(len(in_view), len(in_hr)) <= most:
-            continue
-        pairs = [
-            (a.queryIdx, a.trainIdx)
-            for a, b in cv2.BFMatcher().knnMatch(wanted, offered, 2)
-            if a.distance < 0.8 * b.distance
-        ]
-        if len(pairs) <= most:
-            continue
-        first, second = np.array(pairs).T
-        # The error is judged in view pixels, so the fit runs from the hr sensor to the view.
-        matrix, inliers = cv2.estimateAffine2D(
-            images.hr.sensor_from_picture(in_hr[second]), in_view[first], ransacReprojThreshold=1.0
-        )
-        if matrix is not None and inliers.sum() > most and np.linalg.cond(matrix[:, :2]) < 1.15:
-            best = np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))
-            most = inliers.sum()
-    return best
+    picture_from_view = affine_by_features(to_bytes(images.view), to_bytes(images.hr.green))
+    if picture_from_view is None:
+        return None
+    points = np.array([(0.0, 0.0), (1.0, 0.0), (0.0, 1.0)])
+    return fit_affine(points, images.hr.sensor_from_picture(apply_affine(picture_from_view, points)))
 
 
 def track_coarse(view: Array, seen: Array) -> tuple[Array, Array]:

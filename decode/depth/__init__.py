@@ -19,6 +19,8 @@ MOST_SIDE = 5
 SLOPES_HOLD_PX = 0.4  # per step
 SLOPES_WINDOW_PX = 1.5
 SWEPT_SOFTNESS_STEPS = 2.0
+GAIN_CELLS, DARK_LIGHT = 16, 1e-4
+SAME_GAIN = 0.02  # parallax and gloss alone change a view by less
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ def estimate_depth(lf: LightField, progress: Progress = quiet) -> DepthMap:
         raise RigError("depth needs at least 3x3 views. Decode more of them.")
     stride = widest_stride(lf.valid_views, side)
     views, valid = _swept_views(lf, side, stride)
-    centre, views = linear_to_srgb(views[side // 2, side // 2]), linear_to_srgb(views[valid])
+    centre, views = views[side // 2, side // 2], views[valid]
+    centre, views = linear_to_srgb(centre), linear_to_srgb(views * gains_to_match(centre, views)[:, None, None])
     offsets = view_steps(side)[valid] / (side // 2)
 
     shift, confidence = sweep(centre, views, offsets, progress)
@@ -46,6 +49,14 @@ def estimate_depth(lf: LightField, progress: Progress = quiet) -> DepthMap:
         slopes = local_disparity(lf, SLOPES_WINDOW_PX)
         disparity = np.where(np.isfinite(slopes) & (np.abs(disparity) < SLOPES_HOLD_PX), slopes, disparity)
     return DepthMap(disparity, confidence)
+
+
+def gains_to_match(centre: Array, views: Array) -> Array:
+    """(N, C) that make views (N, H, W, C) as bright as the centre (H, W, C). An array's cameras are never alike."""
+    wanted, *given = (cv2.resize(view, (GAIN_CELLS,) * 2, interpolation=cv2.INTER_AREA) for view in (centre, *views))
+    ratios = (wanted + DARK_LIGHT) / (np.array(given) + DARK_LIGHT)
+    gains = np.median(ratios.reshape(len(views), GAIN_CELLS**2, -1), 1)
+    return np.asarray(gains if np.abs(gains - 1).max() > SAME_GAIN else np.ones_like(gains), np.float32)
 
 
 def _swept_views(lf: LightField, side: int, stride: int) -> tuple[Array, Array]:

@@ -1,6 +1,7 @@
 """Depth in millimetres, and the files that `rig depth` writes."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -48,6 +49,27 @@ def write_depth(folder: Path, lf: LightField, found: DepthMap) -> list[Path]:
     for name, data in files.items():
         write_bytes(folder / name, data)
     return [folder / name for name in files]
+
+
+def summary_of(lf: LightField, found: DepthMap) -> dict[str, Any]:
+    """The range, far to near, of all but a hundredth of the confident pixels at each end. None if there are none."""
+    confident = found.disparity[found.confidence >= LEAST_CONFIDENCE]
+    ends = np.quantile(confident, [0.01, 0.99]) if confident.size else None
+    in_mm = depth_mm(lf.camera_model, ends) if lf.camera_model and ends is not None else None
+    return {
+        "disparity_range": None if ends is None else ends.tolist(),
+        "depth_range_mm": None if in_mm is None else [float(mm) if np.isfinite(mm) else None for mm in in_mm],
+        "confident_share": confident.size / found.disparity.size,
+    }
+
+
+def in_words(summary: dict[str, Any]) -> str:
+    if summary["disparity_range"] is None:
+        return "No part of the map is sure: the views show too little detail or parallax."
+    text = "Disparity runs from {:+.3f} to {:+.3f} px a view step".format(*summary["disparity_range"])
+    if summary["depth_range_mm"]:
+        text += ", or from {} to {}".format(*(f"{mm:.0f} mm" if mm else "infinity" for mm in summary["depth_range_mm"]))
+    return f"{text}. {summary['confident_share']:.0%} of the map is sure; the rest is filled in from around."
 
 
 def _pfm(image: Array) -> bytes:

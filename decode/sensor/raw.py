@@ -9,6 +9,7 @@ import rawpy
 from lfrig.decode.errors import RigError
 from lfrig.decode.sensor.frame import CLIP_SHARE, Frame
 from lfrig.decode.sensor.images import IMAGE_SUFFIXES, full_scale, read_image, require_size
+from lfrig.decode.sensor.lytro import require_not_lytro
 from lfrig.decode.support.arrays import Array
 
 RAW_SUFFIXES = frozenset({".cr3", ".cr2", ".dng", ".nef", ".arw", ".orf", ".rw2", ".pef", ".raf"})
@@ -19,11 +20,11 @@ PILE_SHARE, LEAST_PILE_PIXELS = 0.005, 4  # clipped pixels differ by a few count
 def read_frame(path: Path | str) -> Frame:
     """The visible pixels of a raw or image file, scaled by the file's own black and white levels."""
     path = Path(path)
+    require_not_lytro(path)
     return _read_image(path) if path.suffix.lower() in IMAGE_SUFFIXES else _read_raw(path)
 
 
 def _read_raw(path: Path) -> Frame:
-    path.open("rb").close()  # LibRaw would report a missing or locked file as a damaged one
     try:
         with rawpy.imread(str(path)) as raw:
             require_size(path, raw.sizes.raw_width, raw.sizes.raw_height)
@@ -47,6 +48,11 @@ def _read_raw(path: Path) -> Frame:
                 gain = 1 / (white - black)
                 cv2.addWeighted(counts, gain, counts, 0, -black * gain, plane, cv2.CV_32F)
     except rawpy.LibRawError as error:
+        if path.suffix.lower() not in RAW_SUFFIXES:
+            raise RigError(
+                f"{path}: is not a camera's raw file, a PNG or a TIFF. Bare pixels, such as a Lytro .RAW holds, "
+                "do not say their size: save them as a 16-bit TIFF."
+            ) from error
         raise RigError(
             f"{path}: is cut short, damaged or not a raw file. Copy it from the camera's card again."
         ) from error

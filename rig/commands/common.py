@@ -1,14 +1,17 @@
 """What the commands share: the workspace, JSON output, messages and progress."""
 
 import json
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from lfrig.decode.limits import ORDER_STEPS
 from lfrig.decode.support.progress import Progress
 
 if TYPE_CHECKING:
@@ -27,6 +30,42 @@ restore_option = click.option(
     "--no-restore", "restore", flag_value=False, default=True, help="Use a pair's HR image as it was shot."
 )
 device_option = click.option("--device", metavar="D", help="cpu, cuda or cuda:N [default: CUDA when present].")
+
+
+def _grid(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\s*([1-9]\d*)\s*[xX\u00d7]\s*([1-9]\d*)\s*", text)):
+        raise click.BadParameter("write the rows and the columns, as in 3x5")
+    return int(match[1]), int(match[2])
+
+
+def _order(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+    if text is None:
+        return None
+    steps = () if text.strip() == "as-is" else tuple(step.strip() for step in text.split(","))
+    if not set(steps) <= set(ORDER_STEPS):
+        raise click.BadParameter(f"write as-is, or any of {','.join(ORDER_STEPS)}")
+    return steps
+
+
+def arrangement_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--grid and --order, which reach the command as one `arrangement`."""
+
+    @click.option("--grid", metavar="RxC", callback=_grid, help="The views' rows and columns [default: measured].")
+    @click.option(
+        "--order",
+        metavar="STEPS",
+        callback=_order,
+        help=f"as-is, or any of {','.join(ORDER_STEPS)} [default: measured].",
+    )
+    @wraps(command)
+    def with_arrangement(grid: tuple[int, int] | None, order: tuple[str, ...] | None, **options: Any) -> None:
+        from lfrig.decode.layouts.arrangement import Arrangement
+
+        command(arrangement=Arrangement(grid, order), **options)
+
+    return with_arrangement
 
 
 def named_folder() -> Path | None:

@@ -12,6 +12,7 @@ from lfrig.rig.commands.common import (
     PATH,
     POSITIVE,
     SPLITS,
+    arrangement_options,
     device_option,
     force_option,
     json_option,
@@ -138,6 +139,7 @@ def preview(
 @click.option("--scale", type=click.Choice([2, 4]), default=2, show_default=True, help="Of basiclfsr's reduction.")
 @click.option("--split", type=SPLITS, help="Of a dataset [default: all, with splits.csv].")
 @click.option("-o", "--out", required=True, type=PATH, metavar="DIR")
+@arrangement_options
 @force_option
 @json_option
 def export(source: Path | None, as_json: bool, **options: Any) -> None:
@@ -146,6 +148,10 @@ def export(source: Path | None, as_json: bool, **options: Any) -> None:
 
     with progress_bars() as progress:
         written = export(source or open_workspace().dataset_folder, **options, progress=progress)
+    if options["layout"] == "eslf" and written:
+        from lfrig.decode.layouts.eslf import toolbox_call
+
+        say(f"In LFToolbox, give the size, or it assumes 14x14 views: {toolbox_call(written[0])}")
     report(as_json, {"written": written}, *written)
 
 

@@ -14,6 +14,7 @@ from lfrig.rig.commands.common import (
     PATH,
     POSITIVE,
     SPLITS,
+    arrangement_options,
     device_option,
     force_option,
     json_option,
@@ -30,13 +31,13 @@ from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
 
 @click.command()
 @click.argument("source", metavar="INPUT", type=PATH)
-@click.option("--hr", type=PATH, metavar="IMAGE", help="The HR image of the centre view [default: the pair's own].")
+@click.option("--hr", type=PATH, metavar="IMAGE", help="Any second picture of the scene [default: the pair's own].")
 @click.option(
     "--model",
     metavar="M",
     help=f"{MODEL_HELP} [default: mpvr with no HR image, hlfssr for 3x3 at x2 on CUDA, else warp].",
 )
-@click.option("--scale", type=POSITIVE, help="[default: that of --hr, or 2]")
+@click.option("--scale", type=POSITIVE, help="[default: the nearest to that of --hr, or 2]")
 @click.option(
     "--views",
     type=POSITIVE,
@@ -51,6 +52,7 @@ from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
 @click.option("--depth", type=PATH, metavar="DIR", help="Also write the depth map of a restored pair.")
 @device_option
 @click.option("-o", "--out", required=True, type=PATH, help="An .h5 file, or a folder for PNG views.")
+@arrangement_options
 @force_option
 @json_option
 def sr(as_json: bool, **options: Any) -> None:
@@ -107,9 +109,12 @@ def sr(as_json: bool, **options: Any) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--workers", type=click.IntRange(0), help="Processes that make batches.")
 @device_option
+@arrangement_options
 @force_option
 @json_option
-def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: bool, **options: Any) -> None:
+def train(
+    data: tuple[Path, ...], out: Path | None, rendered: bool, arrangement: Any, as_json: bool, **options: Any
+) -> None:
     """Train a network on DATA: a built dataset (default: the workspace's) or folders of scenes.
 
     Run the same command again to resume.
@@ -123,7 +128,7 @@ def train(data: tuple[Path, ...], out: Path | None, rendered: bool, as_json: boo
         out = out or tuned_file(workspace.weights_folder, options["model"])
         data = data or (() if rendered else (workspace.dataset_folder,))
     with progress_bars() as progress:
-        card = train(Settings(out, data, **options), progress, shlex.join(["rig", *sys.argv[1:]]))
+        card = train(Settings(out, data, **vars(arrangement), **options), progress, shlex.join(["rig", *sys.argv[1:]]))
     if card["empty_validation_split"]:
         say(
             "warning: the validation split is empty, so a strip of each training pair stood in. "
@@ -182,6 +187,7 @@ def _named_folders(ctx: click.Context, parameter: click.Parameter, texts: tuple[
 @click.option(
     "--figures", type=click.IntRange(0), metavar="N", default=3, show_default=True, help="Scenes of each DATA to draw."
 )
+@arrangement_options
 @force_option
 @json_option
 def evaluate(
@@ -211,7 +217,17 @@ def evaluate(
     with progress_bars() as progress:
         if inputs:
             protocol = Protocol.of(models, options["protocol"], options["views"], options["scale"])
-            write_inputs(data, inputs, protocol, options["stride"], options["split"], progress, force, restore)
+            write_inputs(
+                data,
+                inputs,
+                protocol,
+                options["stride"],
+                options["split"],
+                progress,
+                force,
+                restore,
+                options["arrangement"],
+            )
         if not (models or results):
             return report(as_json, {"inputs": inputs}, inputs)
         with evidence_folder(out, force) if out else nullcontext() as folder:

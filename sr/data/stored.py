@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.layouts import read_light_field, scenes_under
+from lfrig.decode.layouts import read_truth, scenes_under
+from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.lightfield import widest_stride
 from lfrig.decode.lightfield_file import Window, is_pair, open_light_field, read_h5, read_h5_hr
 from lfrig.decode.limits import DATASET_FORMAT
@@ -26,9 +27,9 @@ RESTORING_MARGIN_PX = 6
 RESTORED_REUSE = 3
 
 
-def scene_luma(path: Path, views: int, stride: int = 1) -> Tensor:
+def scene_luma(path: Path, views: int, arrangement: Arrangement = MEASURED) -> Tensor:
     """(V, U, H, W)."""
-    return linear_to_ycbcr(read_light_field(path, views, stride)[0].views)[:, :, 0].contiguous()
+    return linear_to_ycbcr(read_truth(path, views, 1, arrangement).views)[:, :, 0].contiguous()
 
 
 def pair_sample(path: Path, views: int, scale: int, window: Window | None = None, stride: int | None = None) -> Sample:
@@ -131,11 +132,11 @@ class Scenes:
     reuse = 1
 
     @classmethod
-    def load(cls, folders: list[Path], views: int) -> "Scenes":
+    def load(cls, folders: list[Path], views: int, arrangement: Arrangement = MEASURED) -> "Scenes":
         paths = [path for folder in folders for path in scenes_under(folder)]
         if pair := next(filter(is_pair, paths), None):
             raise RigError(f"{pair}: is a rig's pair. Name its dataset, whose manifest holds the splits.")
-        return cls({path: scene_luma(path, views).half() for path in paths})
+        return cls({path: scene_luma(path, views, arrangement).half() for path in paths})
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         path, views = list(self.luma.items())[_pick(rng, len(self.luma), validation)]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from lfrig.decode.errors import RigError, about
+from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.outputs import Output
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.evaluation.comparison import Comparison, SceneScores
@@ -52,6 +53,7 @@ def compare(
     lpips: str | None = None,
     exhibits: int = 3,
     restore: bool = True,
+    arrangement: Arrangement = MEASURED,
     progress: Progress = quiet,
 ) -> Comparison:
     """Score `models`, and the views in each named folder of `results`, on each of `data`.
@@ -72,7 +74,7 @@ def compare(
 
     scenes = [(dataset, number, name) for dataset in datasets for number, name in enumerate(dataset.scenes)]
     for dataset, number, name in track(scenes, "Scoring", progress):
-        scene = Scene.read(dataset.scenes[name], dataset.label_free, rules, stride, restorer)
+        scene = Scene.read(dataset.scenes[name], dataset.label_free, rules, stride, restorer, arrangement)
         truth = central(scene.sample.truth, rules.views).clamp(max=scene.ceiling)
         with about(name):
             made = {
@@ -95,6 +97,7 @@ def write_inputs(
     progress: Progress = quiet,
     force: bool = False,
     restore: bool = True,
+    arrangement: Arrangement = MEASURED,
 ) -> None:
     """What `compare` gives a model, as a folder of views and `hr.png` for each scene, named as results must be."""
     datasets = datasets_at([Path(path) for path in data], split)
@@ -104,7 +107,7 @@ def write_inputs(
     with output.folder(lambda path: False, "inputs") as folder:
         for dataset, name, path in track(scenes, "Writing inputs", progress):
             home = folder if len(datasets) == 1 else folder / dataset.name
-            scene = Scene.read(path, dataset.label_free, protocol, stride, restorer)
+            scene = Scene.read(path, dataset.label_free, protocol, stride, restorer, arrangement)
             scene.write_inputs(home / scene_key(Path(name)), protocol.scale)
 
 

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.layouts import read_light_field, scenes_under
+from lfrig.decode.layouts import read_truth, scenes_under
+from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import LightField
 from lfrig.decode.lightfield_file import is_pair
@@ -75,12 +76,18 @@ class Scene:
 
     @classmethod
     def read(
-        cls, path: Path, label_free: bool, protocol: Protocol, stride: int | None, restorer: Restorer | None = None
+        cls,
+        path: Path,
+        label_free: bool,
+        protocol: Protocol,
+        stride: int | None,
+        restorer: Restorer | None = None,
+        arrangement: Arrangement = MEASURED,
     ) -> "Scene":
         views, scale = protocol.views_read, protocol.scale
         if label_free:
             return cls._of_pair(path, views, scale, stride, restorer)
-        colour = _ycbcr(read_light_field(path, views, stride or 1)[0])
+        colour = _ycbcr(read_truth(path, views, stride or 1, arrangement))
         sample = reduced(colour[:, :, 0].contiguous(), scale)
         height, width = sample.truth.shape[-2:]
         return cls(sample, colour[:, :, 1:, :height, :width], torch.inf)

@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import default_collate
 
 from lfrig.decode.errors import RigError
+from lfrig.decode.layouts.arrangement import Arrangement
 from lfrig.sr.data.rendered import RenderedScenes
 from lfrig.sr.data.restoring import RestoringScenes
 from lfrig.sr.data.samples import Sample
@@ -131,7 +132,7 @@ def _source(settings: Settings, network: Network) -> Source:
     if not settings.data:
         return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.free_views, restorer)
     if not any(map(pair_files, settings.data)):
-        return Scenes.load(list(settings.data), views)
+        return Scenes.load(list(settings.data), views, Arrangement(settings.grid, settings.order))
     if others := [folder for folder in settings.data if not pair_files(folder)]:
         raise RigError(
             f"{others[0]}: is not a built dataset, and the other data is. A dataset has no true side views and other "

@@ -26,6 +26,9 @@ class Settings:
     """By default supervised where side views have truth; else stable for HLFSSR and half-size for the rest."""
     scale: int | None = None
     views: int | None = None
+    grid: tuple[int, int] | None = None
+    order: tuple[str, ...] | None = None
+    """These two are as in `Arrangement`, for folders of scenes."""
     channels: int | None = None
     blocks: int | None = None
     without: tuple[str, ...] = ()

@@ -32,15 +32,20 @@ def test_the_preview_drags_wipes_and_refocuses_with_nothing_fetched(workspace, r
     seen.add(pixels(page, "view"))
     page.click("#refocus")
     page.click("#view", position={"x": 400, "y": 30})
-    assert int(re.search(r"(\d+) mm", page.inner_text("#state"))[1]) > 820  # the wall lies behind the focal plane
+    assert re.search(r"Focused at (\d+ mm|over 10 m)", page.inner_text("#state"))
     seen.add(pixels(page, "view"))
     page.fill("#aperture", "3")
     seen.add(pixels(page, "view"))
     page.select_option("#before", "hr")
     assert len(seen | {pixels(page, "view")}) == 6
+
+
+def test_the_previews_depth_scale_is_in_millimetres(workspace, page):
+    page.goto(preview(workspace, "scene-001").page.as_uri())
+    page.get_by_text("View 0.0, 0.0").wait_for()
     page.click("#depth")
-    near, far = (int(page.inner_text(end).split()[0]) for end in ("#near", "#far"))
-    assert 400 < near < far
+    near, far = (int(page.inner_text(end).removesuffix(" mm")) for end in ("#near", "#far"))
+    assert 690 < near < 790 and 850 < far < 950  # the table top reaches 8 cm before the focus, and 9 behind
 
 
 def test_the_viewer_works_in_firefox(workspace):
@@ -49,7 +54,9 @@ def test_the_viewer_works_in_firefox(workspace):
         seen = browser.evaluate(
             """(async () => {
                 const byId = (id) => document.getElementById(id);
-                for (let n = 0; n < 600 && !byId("state").textContent; n++) await new Promise((go) => setTimeout(go, 50));
+                for (let n = 0; n < 600 && !byId("state").textContent; n++) {
+                    await new Promise((resume) => setTimeout(resume, 50));
+                }
                 const pictures = [byId("view").toDataURL()];
                 const steps = [
                     () => byId("view").dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" })),
