@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,7 +11,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.optics.microlens import ViewOptics
 from lfrig.decode.provenance import Provenance
-from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.arrays import Array, Pixels
 
 # The bits of a flags array.
 INVALID = 1  # too little light reaches this sample to decode it; its value is 0
@@ -40,6 +41,14 @@ def widest_stride(valid_views: Array, views: int) -> int:
     clear = sliding_window_view(np.pad(valid_views, 1, "edge"), (3, 3)).min((2, 3))
     strides = range((min(valid_views.shape) - 1) // max(views - 1, 1), 1, -1)
     return next((k for k in strides if clear[centred(clear.shape, views, k)].all()), 1)
+
+
+def mean_of_valid(views: Pixels, flags: Pixels | None) -> Pixels:
+    """(N, H, W, C) -> (H, W, C), leaving out the samples that flags (N, H, W) mark as invalid, and which are 0."""
+    given: Any = views
+    mean = given.sum(0)
+    mean /= len(given) if flags is None else (cast(Any, flags) & INVALID == 0).sum(0).clip(1)[..., None]
+    return cast(Pixels, mean)
 
 
 @dataclass(frozen=True)
@@ -111,34 +120,31 @@ class LightField:
         )
 
     def denoised(self, row: int, column: int) -> Array:
-        """(H, W, C): a view, averaged with its valid neighbours if they are a lenslet frame's.
-
-        They are taken in opposite pairs, so that its viewpoint stays put.
-        """
+        """(H, W, C): a view, averaged with its valid neighbours if they are a lenslet frame's."""
         if not self.denoises():
             return np.asarray(self.views[row, column])
+        return self._mean(self.neighbours(row, column))
+
+    def neighbours(self, row: int, column: int) -> tuple[list[int], list[int]]:
+        """The rows and the columns of a view and of the valid ones round it.
+
+        They are taken in opposite pairs, so that their mean has its viewpoint.
+        """
         valid = np.pad(self.valid_views, 1)[row : row + 3, column : column + 3]
         rows, columns = np.nonzero((valid & valid[::-1, ::-1]) | (np.arange(9) == 4).reshape(3, 3))
-        return self._mean(rows + row - 1, columns + column - 1)
+        return (rows + row - 1).tolist(), (columns + column - 1).tolist()
 
     def mean_within(self, diameter_steps: float) -> Array:
         """(H, W, C): what a camera sees through a centred stop that many view steps wide."""
         distance = np.linalg.norm(view_steps(len(self.views), self.view_step), axis=-1)
-        return self._mean(*np.nonzero(self.valid_views & (distance <= diameter_steps / 2)))
+        return self._mean(np.nonzero(self.valid_views & (distance <= diameter_steps / 2)))
 
     def stream(self) -> "ViewStream":
         views = (self.views[place] for place in np.ndindex(self.valid_views.shape))
         return ViewStream(self, self.views.shape, float(self.views.max()), views)
 
-    def _mean(self, rows: Array, columns: Array) -> Array:
-        """Of those views, leaving out invalid samples."""
-        total = np.zeros_like(self.centre)
-        count = np.full(self.centre.shape[:2], len(rows), np.uint16)
-        for view in zip(rows, columns, strict=True):
-            total += self.views[view]
-            if self.flags is not None:
-                count -= self.flags[view] & INVALID
-        return np.asarray(total / np.maximum(count, 1)[..., None])
+    def _mean(self, places: tuple[Any, ...]) -> Array:
+        return np.asarray(mean_of_valid(self.views[places], None if self.flags is None else self.flags[places]))
 
 
 @dataclass(frozen=True)

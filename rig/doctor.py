@@ -3,12 +3,18 @@
 import os
 import platform
 import shutil
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Literal
 
+from lfrig.decode.errors import RigError
+from lfrig.decode.support.progress import Progress, quiet
+from lfrig.rig.cameras.connect import no_driver
+
+MACOS_HOLDERS = ("ptpcamerad", "PTPCamera", "EOS Utility")
 CANON_VENDOR = "04a9"
 DATASET_GB = 50  # 189 pairs and their raws
 LIBRARIES = ("numpy", "scipy", "cv2", "numba", "rawpy", "h5py", "torch")
@@ -31,8 +37,7 @@ def examine(folder: Path) -> list[Finding]:
             f"{platform.machine()}",
         ),
         *_libraries(),
-        *usb_findings(Path("/sys/bus/usb/devices"), Path("/dev/bus/usb")),
-        *mount_findings(Path(os.environ.get("XDG_RUNTIME_DIR", "/run/user"))),
+        *system_findings(platform.system()),
         Finding(
             "disk",
             "ok" if free_gb > DATASET_GB else "note" if free_gb > 1 else "fault",
@@ -64,7 +69,38 @@ def _libraries() -> Iterator[Finding]:
             f"{gphoto2.__version__}, libgphoto2 {gphoto2.gp_library_version(gphoto2.GP_VERSION_SHORT)[0]}",
         )
     except ImportError:
-        yield Finding("gphoto2", "note", "not installed; only real cameras need it (pip install gphoto2)")
+        yield Finding("gphoto2", "note", no_driver())
+
+
+def gpu_findings(progress: Progress = quiet) -> list[Finding]:
+    from lfrig.sr.self_test import try_models
+
+    try:
+        return [
+            Finding(trial.name, "ok" if trial.agrees else "fault", trial.in_words())
+            for trial in try_models("cuda", progress)
+        ]
+    except RigError as error:
+        return [Finding("GPU", "fault", str(error))]
+
+
+def system_findings(system: str) -> list[Finding]:
+    """What, on that operating system, keeps a camera from being opened."""
+    if system == "Linux":
+        runtime = Path(os.environ.get("XDG_RUNTIME_DIR", "/run/user"))
+        return [*usb_findings(Path("/sys/bus/usb/devices"), Path("/dev/bus/usb")), *mount_findings(runtime)]
+    if system == "Darwin":
+        running = subprocess.run(["ps", "-Aco", "comm"], capture_output=True, text=True).stdout
+        return claim_findings(running.splitlines())
+    return [Finding("USB", "note", f"cameras cannot be fired on {system}; shoot to the cards, and use `rig import`")]
+
+
+def claim_findings(programs: list[str]) -> list[Finding]:
+    """macOS starts a service of its own for any camera that it sees."""
+    holders = [name for name in map(str.strip, programs) if name in MACOS_HOLDERS]
+    advice = "may hold a camera. If one does not open, quit Photos and Image Capture, then run: killall -9 '{}'"
+    findings = [Finding("desktop", "note", f"{name} {advice.format(name)}") for name in dict.fromkeys(holders)]
+    return findings or [Finding("desktop", "ok", "holds no camera")]
 
 
 def usb_findings(devices: Path, nodes: Path) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -10,13 +10,14 @@ from torch import Tensor
 
 from lfrig.decode.depth import gains_to_match
 from lfrig.decode.errors import RigError
-from lfrig.decode.lightfield import LightField, ViewStream
+from lfrig.decode.lightfield import LightField, ViewStream, mean_of_valid
 from lfrig.decode.provenance import Enlargement
 from lfrig.decode.support.arrays import YCBCR_BLACK, Array
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.models import Model
 from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Geometry, Warp
-from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr, resize, warp, ycbcr_to_linear
+from lfrig.sr.ops.memory import out_of_memory_means, shrinking
+from lfrig.sr.ops.pixels import encoded, grid_offsets, linear_to_ycbcr, resize, warp, ycbcr_to_linear
 from lfrig.sr.ops.stereo import seen_from
 from lfrig.sr.restoration.evidence import SIDE_VIEWS_AT
 from lfrig.sr.restoration.pairs import as_model_takes_it
@@ -53,7 +54,12 @@ def stream_views(
     about = replace(lf, flags=None, provenance=replace(lf.provenance, cameras=None, enlargement=enlargement))
     views = renderer.all_views(progress) if renderer else _all_at_once(inputs, progress)
     shape = (rows, columns, height * model.scale, width * model.scale, channels)
-    return ViewStream(about, shape, HEADROOM * inputs.brightest, views)
+    return ViewStream(about, shape, HEADROOM * inputs.brightest, _within_memory(views))
+
+
+def _within_memory(views: Iterator[Array]) -> Iterator[Array]:
+    with out_of_memory_means("Stop other programs on it, or use --device cpu."):
+        yield from views
 
 
 class Inputs:
@@ -86,9 +92,18 @@ class Inputs:
         """(N, C, H, W): those at these rows and columns."""
         if self.restoration:
             return self.restored_views(np.array([self.steps[place] for place in places]))
-        denoise = isinstance(self.model.network, Warp)  # the others take a fixed grid, which was read denoised
-        pixels = [self.lf.denoised(*place) if denoise else self.lf.views[place] for place in places]
-        return linear_to_ycbcr(np.stack(pixels), self.model.device)
+        if not (isinstance(self.model.network, Warp) and self.lf.denoises()):  # a fixed grid was read denoised
+            return linear_to_ycbcr(np.stack([self.lf.views[place] for place in places]), self.model.device)
+        views, flags = self._on_device
+        around = (self.lf.neighbours(*place) for place in places)
+        means = [mean_of_valid(views[each], None if flags is None else flags[each]) for each in around]
+        return encoded(torch.stack(means).movedim(-1, 1))
+
+    @cached_property
+    def _on_device(self) -> tuple[Tensor, Tensor | None]:
+        """All the views and their flags, sent once: each serves nine that are denoised."""
+        views, flags, device = self.lf.views, self.lf.flags, self.model.device
+        return torch.as_tensor(views, device=device), None if flags is None else torch.as_tensor(flags, device=device)
 
     def restored_views(self, steps: Array) -> Tensor:
         assert self.restoration
@@ -196,7 +211,10 @@ class ViewRenderer:
         places = list(np.ndindex(self.inputs.lf.valid_views.shape))
         batch = max(GPU_BATCH_PIXELS // self.hr[0, 0].numel(), 1) if self.hr.is_cuda else 1
         for first in track(range(0, len(places), batch), "warp", progress):
-            yield from self.several(places[first : first + batch])
+            yield from shrinking(partial(self._in_batches, places[first : first + batch]), batch, 1)
+
+    def _in_batches(self, places: Sequence[tuple[int, ...]], batch: int) -> list[Array]:
+        return [view for first in range(0, len(places), batch) for view in self.several(places[first : first + batch])]
 
     def captured(self, row: int, column: int) -> Array:
         """(sH, sW, C). A view outside the pupil is black."""

@@ -3,7 +3,6 @@
 Plain threads do this rather than numba's own pool, which must not be entered from two threads at once.
 """
 
-import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from lfrig.decode.support.cores import usable_cores
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,5 +52,5 @@ def in_bands(work: Callable[..., None], count: int, band: int, *arguments: Any) 
         for start in range(0, count, band):
             work(start, min(start + band, count), *arguments)
         return
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(lambda start: work(start, min(start + band, count), *arguments), range(0, count, band)))

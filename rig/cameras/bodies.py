@@ -3,8 +3,8 @@
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -17,14 +17,15 @@ from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.sensor.raw import RAW_SUFFIXES, read_frame
 from lfrig.decode.support.files import write_bytes
 from lfrig.decode.support.records import Exif
-from lfrig.rig.cameras.interface import Body, CameraBusy, CameraLost, Driver, NewFile
-from lfrig.rig.cameras.worker import Worker, patiently
+from lfrig.rig.cameras.interface import Body, CameraLost, CameraRefused, Driver, NewFile
+from lfrig.rig.cameras.worker import BUSY_PAUSES_S, Worker, patiently
 from lfrig.rig.workspace.config import Config
 
 T = TypeVar("T")
 
 DOWNLOAD_TRIES = 3
 OPEN_S = 10.0
+REFUSED_WAIT_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Download:
     exif: Exif
     frame: Frame | None
     """None if the file does not unpack."""
+    on_card: bool
+
+    @property
+    def remedy(self) -> str:
+        return _remedy(self.on_card)
 
 
 @dataclass
@@ -43,6 +49,8 @@ class Exposure:
 
     pressed_at: datetime | None = None
     pressed_clock: float = 0.0
+    answered_clock: float | None = None
+    """The press reached the body at some time between these two."""
     download: Download | None = None
     fault: str | None = None
 
@@ -140,7 +148,7 @@ class Bodies:
         """Nothing has fired yet, so a body that has dropped out is simply found again."""
 
         def ready(arm: str, body: Body) -> None:
-            patiently(body.release)  # a killed command may have left the button down
+            _let_go(body)  # a killed command may have left the button down
             patiently(partial(self._drain, body))
             patiently(partial(body.prepare, config.arm(arm), config.capture))
 
@@ -155,32 +163,35 @@ class Bodies:
         """One shot. Neither body fires unless both are ready, and neither is ever fired again alone."""
         barrier = threading.Barrier(len(self.workers), timeout=self.timeout_s + 2)
         exposures = {arm: Exposure() for arm in self.serials}
-        wait_s = self.timeout_s + 2 * max(config.lf.shutter, config.hr.shutter)  # noise reduction can double it
+        exposure_s = 2 * max(config.lf.shutter, config.hr.shutter)  # noise reduction can double it
+        wait_s = self.timeout_s + exposure_s
 
         def expose(arm: str, body: Body) -> None:
             exposure = exposures[arm]
             refusal = None
             try:
-                with _held(body):
-                    patiently(body.half_press)
-                    barrier.wait()
-                    exposure.pressed_clock = time.perf_counter()
-                    exposure.pressed_at = datetime.now().astimezone()
-                    body.full_press()
+                patiently(body.half_press)
+                patiently(partial(self._drain, body))  # or the driver would work through those events as it presses
+                barrier.wait()
+                refusal = _press(body, exposure)
             except threading.BrokenBarrierError:
                 return
-            except RigError as error:
-                if exposure.pressed_at is None:
-                    barrier.abort()
-                if exposure.pressed_at is None or not isinstance(error, CameraBusy):
-                    raise
-                refusal = error
-            self._collect(body, exposure, overdue.get(arm), min(wait_s, 2) if refusal else wait_s)
+            except RigError:
+                barrier.abort()
+                raise
+            finally:
+                released = _let_go(body)
+            # A body may fire and still answer with a refusal, so the exposure is always waited out.
+            self._collect(
+                body, exposure, overdue.get(arm), min(exposure_s + REFUSED_WAIT_S, wait_s) if refusal else wait_s
+            )
+            if not released:
+                _let_go(body)
             if exposure.download is None:
                 raise refusal or RigError(f"delivered no file in {wait_s:.0f} s. Check that it fired, and its card.")
 
         futures = {arm: worker.submit(partial(expose, arm, worker.body)) for arm, worker in self.workers.items()}
-        deadline = time.monotonic() + wait_s + 2 * self.timeout_s + 2
+        deadline = time.monotonic() + wait_s + 2 * self.timeout_s + 2 + 2 * sum(BUSY_PAUSES_S)
         for arm, future in futures.items():
             try:
                 self.workers[arm].result(future, deadline - time.monotonic())
@@ -239,19 +250,35 @@ class Bodies:
             except OSError as error:
                 raise RigError(
                     f"sent {file.name}, which could not be stored ({error.strerror}). "
-                    "Free some space, and import it from the card."
+                    f"Free some space, and {_remedy(file.on_card)}."
                 ) from error
             frame = None
             with suppress(RigError):
                 frame = read_frame(path) if suffix in RAW_SUFFIXES else None
             if frame or suffix not in RAW_SUFFIXES:
                 break
-        return Download(path, file.name, digest, read_exif(path), frame)
+        return Download(path, file.name, digest, read_exif(path), frame, file.on_card)
 
 
-@contextmanager
-def _held(body: Body) -> Iterator[None]:
+def _remedy(on_card: bool) -> str:
+    return "import it from the card" if on_card else "shoot it again: no card has a copy"
+
+
+def _press(body: Body, exposure: Exposure) -> CameraRefused | None:
+    exposure.pressed_at = datetime.now().astimezone()
+    exposure.pressed_clock = time.perf_counter()
     try:
-        yield
+        body.full_press()
+    except CameraRefused as refusal:
+        return refusal
     finally:
+        exposure.answered_clock = time.perf_counter()
+    return None
+
+
+def _let_go(body: Body) -> bool:
+    """Whether the body took it. One that is exposing, or whose button is up already, may not."""
+    with suppress(CameraRefused):
         patiently(body.release)
+        return True
+    return False

@@ -1,5 +1,7 @@
 """Choose the cameras that rig.toml asks for."""
 
+import sys
+
 from lfrig.decode.errors import RigError
 from lfrig.rig.cameras.interface import Driver
 from lfrig.rig.workspace.config import SIMULATED_SERIALS, Config
@@ -15,10 +17,16 @@ def driver_for(config: Config) -> Driver:
     try:
         from lfrig.rig.cameras.eos import Gphoto2
     except ImportError as error:
-        raise RigError(
-            "real cameras need the gphoto2 package: pip install gphoto2. `rig import` works without it."
-        ) from error
-    return Gphoto2(config.capture.ports)
+        raise RigError(no_driver()) from error
+    return Gphoto2(config.capture.ports, config.capture.target)
+
+
+def no_driver() -> str:
+    if sys.platform == "win32":
+        return (
+            "libgphoto2 does not run on Windows, so no camera can be fired. Shoot to the cards, and use `rig import`."
+        )
+    return "real cameras need the gphoto2 package: pip install gphoto2. `rig import` works without it."
 
 
 def serials_in(config: Config) -> dict[str, str]:

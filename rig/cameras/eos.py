@@ -1,5 +1,6 @@
 """A Canon EOS body through libgphoto2. What is assumed of the driver comes from its source at 2.5.34."""
 
+import ctypes
 import locale
 import math
 import os
@@ -11,10 +12,16 @@ from typing import Any
 import gphoto2 as gp
 
 from lfrig.decode.errors import RigError
-from lfrig.rig.cameras.interface import CameraBusy, CameraLost, NewFile
+from lfrig.rig.cameras.driver_log import DRIVER_LOG
+from lfrig.rig.cameras.interface import CameraBusy, CameraLost, CameraRefused, NewFile
 from lfrig.rig.workspace.config import ArmSection, CaptureSection, seconds
 
 NETWORK_MODEL = "Canon EOS (WLAN)"
+STORED_TARGETS = {"card": b"card", "ram": b"sdram"}
+FROM_RAM = "capt"  # how the driver names a file that is on no card
+# Any answer that the driver does not list comes as GP_ERROR.
+REFUSALS = (gp.GP_ERROR, gp.GP_ERROR_NOT_SUPPORTED, gp.GP_ERROR_BAD_PARAMETERS)
+SETTING_KEYS = {"iso": "iso", "shutterspeed": "shutter", "drivemode": "drive"}
 NEAREST_STOPS = 0.1  # "10.3" and "10" are one setting; neighbours in half and third stops are 0.17 apart
 
 # Half press and full press without autofocus, and letting go of both. 2.5.34 renamed them, and kept the
@@ -34,6 +41,7 @@ def release_words(offered: list[str]) -> tuple[str, str, str]:
 @contextmanager
 def _translated(doing: str) -> Iterator[None]:
     """Errors are told apart by code: their text follows the locale."""
+    began = time.monotonic()
     try:
         yield
     except gp.GPhoto2Error as error:
@@ -42,17 +50,31 @@ def _translated(doing: str) -> Iterator[None]:
                 f"stayed busy while {doing}. Set the lens to manual focus; if it persists, switch the body off and on."
             ) from error
         if error.code == gp.GP_ERROR_IO_USB_CLAIM:
-            raise RigError(
-                "is held by another program, or USB permission is lacking. `rig doctor` says which."
-            ) from error
-        raise CameraLost(f"failed while {doing} ({error}). Check its cable and battery.") from error
+            raise RigError("is held by another program. `rig doctor` says which.") from error
+        cause = DRIVER_LOG.cause_since(began) or error.string
+        if error.code in REFUSALS:
+            raise CameraRefused(f"refused while {doing} ({cause}). Look for a message on its screen.") from error
+        raise CameraLost(f"failed while {doing} ({cause}). Check its cable and battery.") from error
+
+
+def _store_target(target: str) -> None:
+    """The driver applies its stored target as it opens a body, and by default that is RAM.
+
+    A 90D lists no destinations, so once it is on RAM the driver cannot find the card again (config.c:316). The Python
+    binding lacks this call, and the library that it has loaded is asked directly.
+    """
+    ctypes.CDLL(gp._camera.__file__).gp_setting_set(b"ptp2", b"capturetarget", STORED_TARGETS[target])
 
 
 class Gphoto2:
-    def __init__(self, listed_ports: list[str]) -> None:
+    def __init__(self, listed_ports: list[str], target: str = "card") -> None:
         self.listed = listed_ports
+        self.target = target
         self.models = dict[str, str]()
-        locale.setlocale(locale.LC_MESSAGES, "C")  # the driver translates the very strings that it must be given
+        # The driver translates the very strings that it must be given. On macOS only the variable stops that.
+        locale.setlocale(locale.LC_MESSAGES, "C")
+        os.environ["LANGUAGE"] = "C"
+        DRIVER_LOG.start()
 
     def ports(self) -> list[str]:
         self.models = dict.fromkeys(self.listed, NETWORK_MODEL)
@@ -62,6 +84,7 @@ class Gphoto2:
         return self.listed or list(self.models)
 
     def open(self, port: str) -> "EosBody | None":
+        _store_target(self.target)
         camera = gp.Camera()  # never one that has been closed: reopening it can corrupt the heap
         with _translated("opening"):
             ports = gp.PortInfoList()
@@ -73,6 +96,10 @@ class Gphoto2:
             try:
                 camera.init()
             except gp.GPhoto2Error as error:
+                if error.code == gp.GP_ERROR_IO and port.startswith("usb:"):  # libusb1.c:476
+                    raise RigError(
+                        "cannot be opened: USB permission is lacking. `rig doctor` says how to get it."
+                    ) from error
                 if error.code in (gp.GP_ERROR_IO, gp.GP_ERROR_IO_USB_FIND, gp.GP_ERROR_MODEL_NOT_FOUND):
                     return None
                 raise
@@ -186,10 +213,10 @@ class EosBody:
                 file = self.camera.file_get(folder, name, gp.GP_FILE_TYPE_NORMAL)
                 return bytes(file.get_data_and_size())
 
-        return NewFile(name, fetch)
+        return NewFile(name, fetch, on_card=not name.startswith(FROM_RAM))
 
     def _press(self, word: str) -> None:
-        # The widget was fetched beforehand, so nothing stands between the barrier and the wire.
+        # The driver still polls the body for events before it presses, and again after (config.c:12670).
         self.button.set_value(word)
         with _translated(f"taking '{word}'"):
             self.camera.set_single_config("eosremoterelease", self.button)
@@ -221,7 +248,12 @@ class EosBody:
             return
         offered = [] if widget is None else list(widget.get_choices())
         if (choice := next(filter(matches, offered), None)) is None:
-            raise RigError(f"does not offer {name} {wanted}. Choose in rig.toml from: {', '.join(offered)}.")
+            remedy = (
+                f"Set {SETTING_KEYS[name]} in rig.toml to one of"
+                if name in SETTING_KEYS
+                else "Set it on the body. It offers"
+            )
+            raise RigError(f"does not offer {name} {wanted}. {remedy}: {', '.join(offered)}.")
         self._set(name, choice)
         if not matches(now := self._value(name) or ""):
             raise RigError(f"kept {name} at {now} when asked for {choice}. Set it on the body.")

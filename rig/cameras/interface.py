@@ -8,8 +8,12 @@ from lfrig.decode.errors import RigError
 from lfrig.rig.workspace.config import ArmSection, CaptureSection
 
 
-class CameraBusy(RigError):
-    """The body turned a command down, and may take it in a moment."""
+class CameraRefused(RigError):
+    """The body turned a command down. The link is sound."""
+
+
+class CameraBusy(CameraRefused):
+    """It may take the command in a moment."""
 
 
 class CameraLost(RigError):
@@ -21,7 +25,9 @@ class NewFile:
     name: str
     """As the camera calls it."""
     fetch: Callable[[], bytes]
-    """Downloads it. The card keeps its copy."""
+    """Downloads it."""
+    on_card: bool = True
+    """Whether the card keeps a copy."""
 
 
 class Body(Protocol):

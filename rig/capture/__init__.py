@@ -147,6 +147,7 @@ class Session:
                 fault=_faults(exposures) or None,
                 taken=min(presses, default=shot.taken),
                 host_skew_ms=host_skew_ms(exposures),
+                skew_bound_ms=skew_bound_ms(exposures),
             )
         )
 
@@ -155,6 +156,7 @@ class Session:
             return Captured(shot, Review(), {})
         frames = frames_of(exposures)
         warnings = _unlike_settings(shot, self.workspace.config, self.bodies.serials)
+        warnings += _not_on_card(exposures, self.workspace.config)
         shot, _ = judge_shot(self.workspace, shot, frames, self.workspace.shot_folder(shot.name), warnings)
         return Captured(shot, review_shot(self.workspace, shot, frames), frames)
 
@@ -180,12 +182,28 @@ def host_skew_ms(exposures: dict[str, Exposure]) -> float | None:
     return abs(lf.pressed_clock - hr.pressed_clock) * 1000 if lf.pressed_at and hr.pressed_at else None
 
 
+def skew_bound_ms(exposures: dict[str, Exposure]) -> float | None:
+    """The two presses reached their bodies no farther apart than this."""
+    lf, hr = exposures.values()
+    if lf.answered_clock is None or hr.answered_clock is None:
+        return None
+    return max(lf.answered_clock - hr.pressed_clock, hr.answered_clock - lf.pressed_clock) * 1000
+
+
+def _not_on_card(exposures: dict[str, Exposure], config: Config) -> list[str]:
+    return [
+        f"the {arm} camera sent its file from RAM, so its card has no copy; switch it off and on"
+        for arm, exposure in exposures.items()
+        if config.capture.target == "card" and exposure.download and not exposure.download.on_card
+    ]
+
+
 def _faults(exposures: dict[str, Exposure]) -> str:
     faults = [exposure.fault for exposure in exposures.values() if exposure.fault]
     for arm, exposure in exposures.items():
         if exposure.download and not exposure.download.frame:
             faults.append(
-                f"the {arm} camera's {exposure.download.original_name} came cut or empty; import it from the card."
+                f"the {arm} camera's {exposure.download.original_name} came cut or empty; {exposure.download.remedy}."
             )
         elif not exposure.download and not faults:
             faults.append(f"the {arm} camera gave no file.")

@@ -22,12 +22,16 @@ from lfrig.rig.commands.common import (
 
 @click.command()
 @click.option("--cameras", is_flag=True, help="Also fire 20 test shots, and print a record for a bug report.")
+@click.option("--gpu", is_flag=True, help="Also run each bundled model on the GPU, against the CPU.")
 @json_option
-def doctor(cameras: bool, as_json: bool) -> None:
+def doctor(cameras: bool, gpu: bool, as_json: bool) -> None:
     """Check that this machine is ready."""
-    from lfrig.rig.doctor import examine
+    from lfrig.rig.doctor import examine, gpu_findings
 
     findings = examine(named_folder() or Path())
+    if gpu:
+        with progress_bars() as progress:
+            findings += gpu_findings(progress)
     tested: dict[str, Any] = {}
     if cameras:
         from lfrig.rig.capture.self_test import self_test
@@ -38,7 +42,7 @@ def doctor(cameras: bool, as_json: bool) -> None:
     report(
         as_json,
         {"ready": not failed, "findings": list(map(asdict, findings)), "self_test": tested or None},
-        *(f"{finding.state:6}{finding.name:9}{finding.detail}" for finding in findings),
+        *(f"{finding.state:6}{finding.name:10}{finding.detail}" for finding in findings),
         json.dumps(tested, indent=2) if tested else None,
         failed=failed,
     )

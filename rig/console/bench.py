@@ -93,4 +93,12 @@ class Bench:
 def _connection(config: Config) -> tuple[object, ...]:
     """The settings that take effect only when the bodies are opened."""
     capture = config.capture
-    return config.rig.cameras, config.simulator, capture.ports, capture.timeout_s, config.lf.serial, config.hr.serial
+    return (
+        config.rig.cameras,
+        config.simulator,
+        capture.ports,
+        capture.target,
+        capture.timeout_s,
+        config.lf.serial,
+        config.hr.serial,
+    )

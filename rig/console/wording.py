@@ -17,7 +17,7 @@ REWORDINGS = [
     (r"try live_view in rig\.toml", "turn on live view in Settings"),
     (r'Try method = "root-polynomial"', "Choose the root-polynomial colour fit in Settings"),
     (r'set target = "ram" in rig\.toml', "turn off “Keep a copy on the card” in Settings"),
-    (r"(ISO|Choose) in rig\.toml", r"\1 in the exposure controls"),
+    (r"(ISO|iso|shutter) in rig\.toml", r"\1 in the exposure controls"),
     (r"`([^`]*)`", r"“\1”"),
 ]
 

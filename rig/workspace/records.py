@@ -55,7 +55,9 @@ class Shot(Record):
     serials: list[str] = []
     """Of the bodies that were fired."""
     host_skew_ms: float | None = None
-    """Between the two full-press calls on the host. It is not the skew of the shutters."""
+    """Between the starts of the two full-press calls on the host. The driver polls each body before it presses."""
+    skew_bound_ms: float | None = None
+    """The presses reached the bodies no farther apart than this. Their shutters' own lags come on top."""
 
     @property
     def complete(self) -> bool:

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor
 
 from lfrig.decode.support.progress import Progress, quiet, track
+from lfrig.sr.ops.memory import shrinking
+
+SMALLEST_TILE_PX = 16
 
 
 def tiled(
@@ -20,8 +23,14 @@ def tiled(
     """`run(*inputs)`, in tiles of at most `side` pixels of the first input; the others may be finer.
 
     Tiles overlap by real pixels, never by padding: a mirrored border would reverse the parallax. With a
-    halo as wide as the network's reach, the result is that of one pass.
+    halo as wide as the network's reach, the result is that of one pass. If a GPU has no room, they get smaller.
     """
+    return shrinking(lambda side: _in_tiles(run, inputs, side, halo, label, progress), side, SMALLEST_TILE_PX)
+
+
+def _in_tiles(
+    run: Callable[..., Tensor], inputs: Sequence[Tensor], side: int, halo: int, label: str, progress: Progress
+) -> Tensor:
     height, width = inputs[0].shape[-2:]
 
     def spans(length: int) -> list[tuple[int, int]]:

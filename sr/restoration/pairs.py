@@ -1,5 +1,8 @@
 """Restore a rig's pair for a model."""
 
+from contextlib import suppress
+from copy import deepcopy
+
 import torch
 
 from lfrig.decode.errors import RigError
@@ -37,6 +40,12 @@ def restore_with(network: Restorer, lf: LightField, hr: Array) -> Restoration:
     height, width = lf.views.shape[2:4]
     if hr.shape[:2] not in [(height * scale, width * scale) for scale in SCALES]:
         raise RigError(f"the HR image is {hr.shape[1]}x{hr.shape[0]}, which is not x2, x4 or x8 of {width}x{height}.")
+    with suppress(torch.OutOfMemoryError):
+        return _restored_on_its_device(network, lf, hr)
+    return _restored_on_its_device(deepcopy(network).cpu(), lf, hr)  # a CPU takes only a second
+
+
+def _restored_on_its_device(network: Restorer, lf: LightField, hr: Array) -> Restoration:
     shot = Measurements.of(lf, hr, next(network.parameters()).device)
     if shot.scale <= FINEST_SCALE:
         return restored(shot, network)

@@ -61,7 +61,9 @@ def clutter(
             size = np.array([rng.uniform(0.4, 2.5), rng.uniform(20, 90), 1.0])
         centre = np.array([*rng.uniform(-0.65, 0.65, 2) * side_px, far - rng.uniform() * spread - 5])
         rotation = (
-            Rotation.random(rng=rng).as_matrix() if rng.uniform() < 0.6 else turn(*rng.uniform(-1, 1, 3) * (30, 40, 4))
+            Rotation.random(None, rng).as_matrix()
+            if rng.uniform() < 0.6
+            else turn(*rng.uniform(-1, 1, 3) * (30, 40, 4))
         )
         x, y, z = size
         faces = (texture(z, y), texture(x, z), texture(x * 1.5, y))

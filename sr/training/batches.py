@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
+from lfrig.decode.support.cores import usable_cores
 from lfrig.sr.data.restoring import RestoringSample
 from lfrig.sr.data.samples import Sample
 from lfrig.sr.training.plan import Plan
@@ -21,10 +22,15 @@ WINDOW = 8  # rendered scenes are drawn from among this many batches' worth
 def batches_for(plan: Plan, settings: Settings, first: int, device: torch.device) -> Iterator[Sample]:
     """On a CPU the cores are better spent on the network than on workers."""
     on_gpu = device.type == "cuda"
-    spare_cores = min((os.cpu_count() or 1) - 1, MOST_WORKERS) if on_gpu else 0
-    workers = spare_cores if settings.workers is None else settings.workers
+    workers = (spare_cores() if on_gpu else 0) if settings.workers is None else settings.workers
     loader = DataLoader(Batches(plan, settings, first), None, num_workers=workers, pin_memory=on_gpu)
     return (batch.to(device) for batch in loader)
+
+
+def spare_cores() -> int:
+    """Of this rank's share of the machine."""
+    share = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return min(max(share - 1, 0), MOST_WORKERS)
 
 
 class Batches(IterableDataset[Sample]):

@@ -28,8 +28,10 @@ class Processes:
 
     @property
     def has_fast_bfloat16(self) -> bool:
-        """Other CPUs emulate it, which is slower than single precision."""
-        return self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        """Other CPUs, and GPUs such as a T4 or a V100, emulate it, which is slower than single precision."""
+        if self.device.type == "cuda":
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        return torch.cpu._is_avx512_bf16_supported()
 
     def share(self, modules: nn.Module, seconds: float) -> float:
         """Average the gradients over all processes, and the clock too, so that all stop at the same step."""
@@ -47,12 +49,13 @@ class Processes:
 
 @contextmanager
 def joined(device_name: str | None) -> Iterator[Processes]:
-    device = choose_device(device_name)
     count = int(os.environ.get("WORLD_SIZE", 1))
+    if count > 1 and device_name != "cpu" and torch.cuda.is_available():
+        device_name = f"cuda:{os.environ['LOCAL_RANK']}"  # before anything opens GPU 0
+    device = choose_device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if count > 1:
-        if device.type == "cuda":
-            device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-            torch.cuda.set_device(device)
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     yield Processes(device, count, leads=int(os.environ.get("RANK", 0)) == 0)
     if count > 1:

@@ -5,6 +5,7 @@ hardly moves along.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -50,6 +51,9 @@ def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:
             scatter = state[f"{side}_scatter"]
             # A ridge keeps the solver away from the exact zeros of unused channels.
             ridge = torch.eye(len(scatter), device=scatter.device) * 1e-7
-            state[side] = torch.linalg.eigh(scatter / (scatter.trace() + 1e-30) + ridge).eigenvectors.contiguous()
+            # In single precision CUDA's solver fails on a matrix of low rank. Should it still, the old basis serves.
+            with suppress(torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+                basis = torch.linalg.eigh((scatter / (scatter.trace() + 1e-30) + ridge).double()).eigenvectors
+                state[side] = basis.float().contiguous()
         state["power"] = (state["left"].T @ left).square() @ state["power"] @ (right.T @ state["right"]).square()
     return direction

@@ -12,6 +12,7 @@ from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.data.samples import Sample
 from lfrig.sr.data.stored import Pairs
 from lfrig.sr.models import placed, write_weights
+from lfrig.sr.ops.memory import out_of_memory_means
 from lfrig.sr.training.batches import batches_for
 from lfrig.sr.training.curves import write_curves
 from lfrig.sr.training.judging import Judge
@@ -33,7 +34,7 @@ RECENT_STEPS = 20
 
 def train(settings: Settings, progress: Progress = quiet, command: str | None = None) -> dict[str, Any]:
     """Train, write the best weights to `settings.out`, and return their card. The same call resumes."""
-    with joined(settings.device) as processes:
+    with joined(settings.device) as processes, out_of_memory_means("Use a smaller --batch or --patch."):
         trainer = _Trainer(settings, processes)
         trainer.train(progress)
         card = {"command": command} | trainer.card()

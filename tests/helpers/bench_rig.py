@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 import tifffile
 
-from fake_eos import FakeEos
+from fake_eos import DESTINATION, TO_CARD, TO_HOST, FakeEos
 from lfrig.decode.errors import RigError
 from lfrig.rig.capture import Session
 from lfrig.rig.simulator.model import random_rig
@@ -31,6 +31,9 @@ HANG_S = 60
 BODY_FAULTS = [
     *((step, ["busy"]) for step in ("poll", "half", "full", "release", "download")),
     ("half", ["busy"] * 6),
+    *((step, ["refuse"]) for step in ("idle", "poll", "half", "full", "release", "download")),
+    ("poll", ["slow"] * 30),
+    ("full", ["long"]),
     *((step, ["hang"]) for step in ("poll", "half", "full", "download")),
     *((step, ["unplug"]) for step in ("poll", "half", "full", "release", "download")),
     *(("full", [fault]) for fault in ("no file", "late", "jpeg too")),
@@ -38,6 +41,7 @@ BODY_FAULTS = [
 ]
 HOST_FAULTS = [
     ("stale file", None),
+    ("stuck on RAM", None),
     ("full disk", None),
     *((how, step) for how in ("SIGINT", "SIGKILL") for step in ("half", "full", "download")),
 ]
@@ -102,6 +106,8 @@ def soak(bench, faults, seed=0):
             moment, bench.moment = bench.moment, 0
             body.expose()
             bench.moment = moment
+        elif what == "stuck on RAM":
+            body.properties[DESTINATION] = TO_HOST
         elif what in ("SIGINT", "SIGKILL"):
 
             def interrupt(step, body=body, what=what, detail=detail, child=child):
@@ -124,6 +130,7 @@ def soak(bench, faults, seed=0):
         outcomes["clean shots that failed"] += fault is None and not overdue and answer != "whole"
         for other, count in zip(bench.bodies.values(), before, strict=True):
             other.faults, other.on_operation = {}, lambda step: None
+            other.properties[DESTINATION] = TO_CARD
             # These never reached the host's disk; the card keeps them.
             if what in ("SIGKILL", "full disk"):
                 excused |= {hashlib.sha256(data).hexdigest() for data in other.delivered[count:]}

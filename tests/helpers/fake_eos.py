@@ -11,7 +11,8 @@ import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-OK, BUSY, UNSUPPORTED, BAD_HANDLE = 0x2001, 0x2019, 0x2005, 0x2009
+OK, BUSY, UNSUPPORTED, BAD_HANDLE, DENIED = 0x2001, 0x2019, 0x2005, 0x2009, 0x200F
+ANSWERS = {"busy": BUSY, "refuse": DENIED}
 CARD, FOLDER, CR3, JPEG, ASSOCIATION = 0x00020001, 1, 0xB108, 0x3801, 0x3001
 SHUTTER, ISO, DIAL, DRIVE, FOCUS, BATTERY = 0xD102, 0xD103, 0xD105, 0xD106, 0xD108, 0xD111
 SHOTS_LEFT, DESTINATION, FORMAT, MIRROR_LOCK, SERIAL, EVF, BRACKETING = (
@@ -24,6 +25,7 @@ SHOTS_LEFT, DESTINATION, FORMAT, MIRROR_LOCK, SERIAL, EVF, BRACKETING = (
     0xD1D9,
 )
 TO_CARD, TO_HOST = 2, 4
+SLOW_S, LONG_S = 0.04, 1.8  # a slow answer; an exposure that outlasts all tries to let go
 FINE_JPEG, RAW, RAW_AND_JPEG = (1, 16, 1, 0, 3), (1, 16, 6, 0, 4), (2, 16, 6, 0, 4, 16, 1, 0, 3)
 THIRDS = [base + third for base in range(0x10, 0xA0, 8) for third in (0, 3, 5)]
 OPERATIONS = [
@@ -69,7 +71,7 @@ class FakeEos:
         }  # fmt: skip
         self.choices = {
             SHUTTER: THIRDS, ISO: [0, *(code for code in THIRDS if 0x48 <= code <= 0x88)], DRIVE: [0, 4, 5, 0x10, 0x11],
-            DESTINATION: [TO_CARD, TO_HOST], FORMAT: [FINE_JPEG, RAW, RAW_AND_JPEG],
+            DESTINATION: [], FORMAT: [FINE_JPEG, RAW, RAW_AND_JPEG],
         }  # fmt: skip
         self.has_card, self.stuck = True, set()
         self.faults = {}
@@ -77,6 +79,7 @@ class FakeEos:
         self.files, self.delivered, self.buttons, self.events, self.late = {}, [], [], [], []
         self.exposures, self.hang_s, self.on_operation = 0, 3.0, lambda name: None
         self.plugged, self.links = 1, []
+        self.pressed_at, self.exposing_until, self.takes_its_time, self.refuses_idle_release = [], 0.0, False, False
         self.reserved = [socket.socket(), socket.socket()]  # bound and not listening: they refuse a connection
         for reservation in self.reserved:
             reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
@@ -103,6 +106,8 @@ class FakeEos:
             2 ** ((0x38 - self.properties[SHUTTER]) / 8),
             round(100 * 2 ** ((self.properties[ISO] - 0x48) / 8)),
         )
+        if self.takes_its_time or fault == "long":
+            self.exposing_until = time.monotonic() + (shutter_s if self.takes_its_time else LONG_S)
         made = [("CR3", CR3, self.picture(shutter_s, iso, datetime.now() + timedelta(seconds=self.clock_offset_s)))]
         if fault == "jpeg too":
             made.insert(self.exposures % 2, ("JPG", JPEG, b"\xff\xd8" + words(self.exposures)))
@@ -160,6 +165,8 @@ class FakeEos:
         fault = self.faults[name].pop(0) if self.faults.get(name) else None
         if fault == "hang":
             time.sleep(self.hang_s)
+        if fault == "slow":
+            time.sleep(SLOW_S)
         if fault == "unplug":
             self.replug()
             raise OSError
@@ -189,8 +196,10 @@ class FakeEos:
                     for code, values in self.choices.items()
                 ]
             case 0x9116:
-                if self._fault("poll") == "busy":
-                    return BUSY
+                if (fault := self._fault("poll")) in ANSWERS:
+                    return ANSWERS[fault]
+                if time.monotonic() < self.exposing_until:
+                    return words(8, 0)
                 return b"".join(self.events.pop(0) for _ in range(len(self.events))) + words(8, 0)
             case 0x9110:
                 _, name, *value = struct.unpack(f"<{len(sent) // 4}I", sent)
@@ -199,14 +208,20 @@ class FakeEos:
                 self.events.append(event(0xC189, words(name) + encoded(self.properties[name])))
             case 0x9128:
                 fault = self._fault("half" if arguments[0] == 1 else "full")
-                if fault == "busy":
-                    return BUSY
+                if fault in ANSWERS:
+                    return ANSWERS[fault]
                 self.buttons.append(("on", *arguments))
+                self.pressed_at += [time.perf_counter()] * (arguments[0] > 1)
                 if arguments[0] == 3 and fault != "no file":
                     self.expose(fault)
             case 0x9129:
-                if self._fault("release" if self.buttons and self.buttons[-1][0] == "on" else "idle") == "busy":
+                held = self.buttons and self.buttons[-1][0] == "on"
+                if (fault := self._fault("release" if held else "idle")) in ANSWERS:
+                    return ANSWERS[fault]
+                if time.monotonic() < self.exposing_until:
                     return BUSY
+                if self.refuses_idle_release and not held:
+                    return DENIED
                 self.buttons.append(("off", *arguments))
         return OK if code in OPERATIONS else UNSUPPORTED
 
@@ -221,8 +236,8 @@ class FakeEos:
     def _download(self, handle, start=0, length=None):
         whole = self.files[handle][2]
         fault = self._fault("download")
-        if fault in ("busy", "empty", "cut"):
-            return {"busy": BUSY, "empty": b"", "cut": whole[: len(whole) // 2]}[fault]
+        if fault in (*ANSWERS, "empty", "cut"):
+            return {**ANSWERS, "empty": b"", "cut": whole[: len(whole) // 2]}[fault]
         if fault != "hang" and (length is None or start + length >= len(whole)):  # the driver gave up on a hang
             self.delivered.append(whole)
         return whole[start:][:length]

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,17 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from flat_cr3 import flat_cr3
 
 import fake_eos
 from bench_rig import BODY_FAULTS, HOST_FAULTS, SERIALS, Bench, audit, soak
 from lfrig.decode.errors import RigError
+from lfrig.decode.sensor.raw import read_frame
+from lfrig.rig.cameras.connect import no_driver
 from lfrig.rig.capture import capture
-from lfrig.rig.doctor import mount_findings, usb_findings
+from lfrig.rig.doctor import claim_findings, mount_findings, system_findings, usb_findings
+from lfrig.rig.workspace import Workspace
+from simulated import public_data
 
 eos = pytest.importorskip("lfrig.rig.cameras.eos", reason="needs the gphoto2 package")
 
@@ -54,7 +60,118 @@ def test_a_shot_sets_both_bodies_and_stores_each_arms_own_file(bench, rig, targe
         assert (bench.workspace.shot_folder("café 1") / f"{arm}.cr3").read_bytes() == body.files[100][2]
         assert (shot["files"][arm]["exif"]["iso"], shot["files"][arm]["exif"]["shutter_s"]) == (iso, shutter_s)
         assert body.properties[fake_eos.FORMAT] == fake_eos.RAW and body.properties[fake_eos.DRIVE] == 0
+        assert body.properties[fake_eos.DESTINATION] == (fake_eos.TO_CARD if target == "card" else fake_eos.TO_HOST)
         assert body.buttons[-3:] == [("on", 1, 1), ("on", 3, 1), ("off", 3)]  # no autofocus, and all let go
+
+
+def test_the_card_is_used_though_the_host_last_chose_ram_and_a_body_stuck_on_ram_is_named(
+    bench, rig, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "gphoto").mkdir()
+    (tmp_path / "gphoto/settings").write_text("ptp2=capturetarget=sdram\n")
+    bench.bodies["hr"].properties[fake_eos.DESTINATION] = fake_eos.TO_HOST
+    (shot,) = rig("-C", bench.workspace.root, "capture", "--json")["shots"]
+    assert shot["files"]["lf"]["original_name"] == "IMG_0001.CR3"
+    assert [text[:40] for text in shot["warnings"] if "RAM" in text] == ["the hr camera sent its file from RAM, so"]
+
+
+def test_the_bound_on_the_skew_holds_when_the_drivers_own_poll_is_slow(bench, rig):
+    hr = bench.bodies["hr"]
+    hr.on_operation = lambda step: step == "half" and hr.faults.update(poll=["slow"] * 30)
+    (shot,) = rig("-C", bench.workspace.root, "capture", "--json")["shots"]
+    at_the_bodies_ms = 1000 * abs(hr.pressed_at[0] - bench.bodies["lf"].pressed_at[0])
+    assert 0 < at_the_bodies_ms <= shot["skew_bound_ms"] and shot["skew_bound_ms"] > 1000 * fake_eos.SLOW_S
+
+
+def test_a_refusal_is_no_lost_link_and_an_idle_release_may_be_refused(bench, rig):
+    bench.bodies["lf"].refuses_idle_release = True
+    rig("-C", bench.workspace.root, "capture")
+    bench.bodies["hr"].faults["half"] = ["refuse"]
+    output = rig("-C", bench.workspace.root, "capture", status=1)
+    assert "refused" in output and "Access Denied" in output and "cable" not in output and exposures(bench) == [1, 1]
+
+
+def test_a_long_exposure_is_waited_out_though_the_release_is_turned_down(bench, rig):
+    bench.workspace.configure(lf={"shutter": "4"}, hr={"shutter": "4"})
+    for body in bench.bodies.values():
+        body.takes_its_time = True
+    (shot,) = rig("-C", bench.workspace.root, "capture", "--json")["shots"]
+    assert shot["usable"] and all(body.buttons[-1] == ("off", 3) for body in bench.bodies.values())
+
+
+def test_missing_usb_permission_is_not_an_empty_port(monkeypatch):
+    def denied(camera):
+        raise eos.gp.GPhoto2Error(eos.gp.GP_ERROR_IO)
+
+    class Listing(dict):
+        load = lookup_path = lookup_model = __getitem__ = lambda *given: None
+
+    monkeypatch.setattr(
+        eos.gp, "Camera", type("Camera", (), {"init": denied, "set_port_info": id, "set_abilities": id})
+    )
+    for name in ("PortInfoList", "CameraAbilitiesList"):
+        monkeypatch.setattr(eos.gp, name, Listing)
+    monkeypatch.setenv("LANGUAGE", "de")
+    driver = eos.Gphoto2([])
+    driver.models = dict.fromkeys(["usb:001,007", "ptpip:127.0.0.1"], "Canon EOS 90D")
+    assert driver.open("ptpip:127.0.0.1") is None and os.environ["LANGUAGE"] == "C"
+    with pytest.raises(RigError, match="USB permission"):
+        driver.open("usb:001,007")
+
+
+def test_advice_fits_the_operating_system(monkeypatch):
+    assert "killall -9 'ptpcamerad'" in claim_findings(["COMM", "launchd", "ptpcamerad "])[0].detail
+    assert claim_findings(["launchd"])[0].state == "ok" and "rig import" in system_findings("Windows")[0].detail
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert "pip" not in no_driver()
+
+
+def test_a_cr3_of_the_90ds_size_goes_through_capture_and_import(bench, rig, tmp_path):
+    data = flat_cr3(public_data("raw/CanonRaw.cr3").read_bytes(), 7128, 4732)
+    bench.workspace.configure(capture={"timeout_s": 60})
+    for body in bench.bodies.values():
+        body.picture = lambda *exposure, body=body: data + body.serial.encode()
+    run = subprocess.run(
+        [sys.executable, "-m", "lfrig.cli", "-C", bench.workspace.root, "capture"],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    (shot,) = bench.workspace.shots()
+    assert shot.complete and "Traceback" not in run.stderr and shot.files["lf"].exif.iso == 12800
+    frame = read_frame(bench.workspace.raw_path(shot, "lf"))
+    assert (
+        frame.size[0] > 6900
+        and frame.size[1] > 4600
+        and frame.pattern == "RGGB"
+        and 0.2 < frame.planes.min() == frame.planes.max() < 1
+    )
+
+    other = Workspace.create(tmp_path / "other")
+    raws = [bench.workspace.raw_path(shot, arm) for arm in ("lf", "hr")]
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "lfrig.cli",
+            "-C",
+            other.root,
+            "import",
+            "--as",
+            "scene",
+            "--lf",
+            raws[0],
+            "--hr",
+            raws[1],
+        ],
+        capture_output=True,
+    )
+    (imported,) = other.shots()
+    assert (
+        imported.fingerprint == shot.fingerprint
+        and other.review_of(imported).histograms == bench.workspace.review_of(shot).histograms
+    )
 
 
 def test_each_release_vocabulary_lets_go_of_both_stages():
@@ -83,7 +200,8 @@ def test_each_release_vocabulary_lets_go_of_both_stages():
         (lambda body: body.properties.update({fake_eos.BATTERY: 0}), "low battery"),
         (lambda body: body.properties.update({fake_eos.SHOTS_LEFT: 0}), "full card"),
         (lambda body: setattr(body, "has_card", False), "no card"),
-        (lambda body: body.choices.update({fake_eos.ISO: [0x58, 0x60]}), "does not offer iso 100"),
+        (lambda body: body.choices.update({fake_eos.ISO: [0x58, 0x60]}), "iso 100. Set iso in rig.toml"),
+        (lambda body: body.choices.update({fake_eos.FORMAT: [fake_eos.FINE_JPEG]}), "RAW. Set it on the body"),
         (lambda body: body.stuck.add(fake_eos.SHUTTER), "kept shutterspeed at 1/125"),
     ],
 )
@@ -161,6 +279,8 @@ def test_the_meter_finds_its_way_out_of_a_clipped_frame(bench, rig):
 def test_the_self_test_fires_in_both_modes_and_hides_the_serials(bench, rig):
     result = rig("-C", bench.workspace.root, "doctor", "--cameras", "--json")["self_test"]
     assert exposures(bench) == [20, 20] and result["live view"]["lf"]["size"] == [480, 320]
+    assert result["live view"]["hr"]["on_card"] and result["live view"]["skew_bound_ms"]["worst"] > 0
+    assert "log" in result["driver"]
     assert not any(serial in str(result) for serial in SERIALS.values())
 
 

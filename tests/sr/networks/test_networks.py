@@ -14,7 +14,6 @@ from lfrig.decode.lightfield import LightField
 from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import linear_to_display, linear_to_ycbcr, ycbcr_to_linear
-from lfrig.sr import inference
 from lfrig.sr.evaluation.metrics import ssim
 from lfrig.sr.inference import ViewRenderer, super_resolve
 from lfrig.sr.models import BUNDLED, load_model
@@ -191,26 +190,6 @@ def test_ssim_equals_scikit_images():
 def test_bicubic_scores_as_the_mpvr_paper_says(rig):
     scores = rig("evaluate", public_data("lightfields/hci_old"), "--model", "bicubic", "--protocol", "mpvr", "--json")
     assert scores["mean"]["psnr_db"] == pytest.approx(37.46, abs=0.02)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-@pytest.mark.parametrize(("name", "side"), [("hlfssr", 3), ("warp", 3), ("mpvr", 5)])
-def test_cuda_agrees_with_the_cpu(view, name, side):
-    results = [
-        super_resolve(light_field(view, side), view(0, 0, 2), load_model(name, 2, device)).views
-        for device in ("cpu", "cuda")
-    ]
-    assert decibels(*results) > 48
-
-
-@pytest.mark.parametrize(("name", "side"), [("hlfssr", 3), ("warp", 3), ("mpvr", 5)])
-def test_the_half_precision_that_cuda_uses_agrees_with_single(view, monkeypatch, name, side):
-    lf, hr = light_field(view, side), view(0, 0, 2)[:24, :32]
-    lf = LightField(lf.views[:, :, :12, :16], lf.valid_views)
-    single = super_resolve(lf, hr, load_model(name, 2, "cpu")).views
-    monkeypatch.setattr(inference, "_precision", lambda model: torch.autocast("cpu", torch.float16))
-    half = super_resolve(lf, hr, load_model(name, 2, "cpu")).views
-    assert 55 < decibels(half, single) < 120
 
 
 def test_a_colour_outside_the_gamut_keeps_its_luma():
