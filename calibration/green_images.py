@@ -19,7 +19,8 @@ from lfrig.decode.sensor.frame import Frame, Response
 from lfrig.decode.support.arrays import Array
 
 INNER_STEPS = 6.0  # the views this close to the centre average out noise, and add almost no blur
-HEXAGON_RADIUS = 0.525  # pitches, of the disc with a hexagonal microlens's area
+# Of a disc that, with the samples' own size and their interpolation, blurs as a hexagonal microlens does.
+HEXAGON_RIM_SAMPLES = 2.27
 HR_SAMPLES = 4  # per view pixel, at least
 
 
@@ -107,7 +108,7 @@ class GreenImages:
         camera = self.camera
         if camera.lattice.kind == "square":
             return np.asarray(cv2.resize(fine, (camera.grid.width, camera.grid.height), interpolation=cv2.INTER_AREA))
-        disc = np.clip(HEXAGON_RADIUS * HR_SAMPLES + 0.4 - np.linalg.norm(view_steps(5), axis=-1), 0, 1)
+        disc = np.clip(HEXAGON_RIM_SAMPLES - np.linalg.norm(view_steps(5), axis=-1), 0, 1)
         lenslets = apply_affine(np.linalg.inv(camera.grid.index_from_view), camera.sources[0])
         where = ((lenslets + 0.5) * HR_SAMPLES - 0.5).T[::-1]
         samples = map_coordinates(cv2.filter2D(fine, -1, disc / disc.sum()), where, order=1, mode="nearest")

@@ -1,6 +1,5 @@
 """A Canon EOS body through libgphoto2. What is assumed of the driver comes from its source at 2.5.34."""
 
-import ctypes
 import locale
 import math
 import os
@@ -12,12 +11,11 @@ from typing import Any
 import gphoto2 as gp
 
 from lfrig.decode.errors import RigError
-from lfrig.rig.cameras.driver_log import DRIVER_LOG
+from lfrig.rig.cameras.camlib import cause_since, prepare_driver
 from lfrig.rig.cameras.interface import CameraBusy, CameraLost, CameraRefused, NewFile
 from lfrig.rig.workspace.config import ArmSection, CaptureSection, seconds
 
 NETWORK_MODEL = "Canon EOS (WLAN)"
-STORED_TARGETS = {"card": b"card", "ram": b"sdram"}
 FROM_RAM = "capt"  # how the driver names a file that is on no card
 # Any answer that the driver does not list comes as GP_ERROR.
 REFUSALS = (gp.GP_ERROR, gp.GP_ERROR_NOT_SUPPORTED, gp.GP_ERROR_BAD_PARAMETERS)
@@ -51,19 +49,10 @@ def _translated(doing: str) -> Iterator[None]:
             ) from error
         if error.code == gp.GP_ERROR_IO_USB_CLAIM:
             raise RigError("is held by another program. `rig doctor` says which.") from error
-        cause = DRIVER_LOG.cause_since(began) or error.string
+        cause = cause_since(began) or error.string
         if error.code in REFUSALS:
             raise CameraRefused(f"refused while {doing} ({cause}). Look for a message on its screen.") from error
         raise CameraLost(f"failed while {doing} ({cause}). Check its cable and battery.") from error
-
-
-def _store_target(target: str) -> None:
-    """The driver applies its stored target as it opens a body, and by default that is RAM.
-
-    A 90D lists no destinations, so once it is on RAM the driver cannot find the card again (config.c:316). The Python
-    binding lacks this call, and the library that it has loaded is asked directly.
-    """
-    ctypes.CDLL(gp._camera.__file__).gp_setting_set(b"ptp2", b"capturetarget", STORED_TARGETS[target])
 
 
 class Gphoto2:
@@ -74,7 +63,6 @@ class Gphoto2:
         # The driver translates the very strings that it must be given. On macOS only the variable stops that.
         locale.setlocale(locale.LC_MESSAGES, "C")
         os.environ["LANGUAGE"] = "C"
-        DRIVER_LOG.start()
 
     def ports(self) -> list[str]:
         self.models = dict.fromkeys(self.listed, NETWORK_MODEL)
@@ -84,7 +72,6 @@ class Gphoto2:
         return self.listed or list(self.models)
 
     def open(self, port: str) -> "EosBody | None":
-        _store_target(self.target)
         camera = gp.Camera()  # never one that has been closed: reopening it can corrupt the heap
         with _translated("opening"):
             ports = gp.PortInfoList()
@@ -92,7 +79,9 @@ class Gphoto2:
             ports.load()
             models.load()
             camera.set_port_info(ports[ports.lookup_path(port)])
-            camera.set_abilities(models[models.lookup_model(self.models[port])])
+            abilities = models[models.lookup_model(self.models[port])]
+            camera.set_abilities(abilities)
+            prepare_driver(abilities.library, self.target)
             try:
                 camera.init()
             except gp.GPhoto2Error as error:

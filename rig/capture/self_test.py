@@ -7,7 +7,7 @@ from typing import Any
 from lfrig.calibration.quality.exposure import highlight_level
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.support.progress import Progress, quiet, track
-from lfrig.rig.cameras.driver_log import DRIVER_LOG
+from lfrig.rig.cameras.camlib import driver_log
 from lfrig.rig.capture import Session, host_skew_ms, skew_bound_ms
 from lfrig.rig.capture.arm_assignment import list_bodies
 from lfrig.rig.workspace import Workspace
@@ -54,7 +54,7 @@ def self_test(workspace: Workspace, shots: int = 10, progress: Progress = quiet)
                     "exif": exif.model_dump(mode="json", exclude={"serial"}),
                     "exif_serial_matches": exif.serial and exif.serial == session.bodies.serials[arm],
                 }
-    return result | {"driver": {"log": [_masked(line, session) for line in DRIVER_LOG.lines()]}}
+    return result | {"driver": {"log": [_masked(line, session) for line in driver_log()]}}
 
 
 def _masked(text: str, session: Session) -> str:

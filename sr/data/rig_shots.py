@@ -1,8 +1,8 @@
 """Shots rendered through a rig's optics, with the faults of a real bench."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import cv2
 import numpy as np
@@ -25,6 +25,7 @@ from lfrig.sr.scenes.shapes import Scene
 RIGS = 32  # each has its own filters, which take seconds to fit
 RAYS = 4  # across a view pixel
 MARGIN_PX = 4  # rendered beyond the patch, for the ghosts and the blur that reach into it
+HEXAGONAL_ROW_PX = 0.75**0.5
 VALID_RADIUS = 0.9  # of the pupil's; views farther out are mostly ghosts
 WAVELENGTHS = (1.17, 1.0, 0.85)  # of sRGB's red, green and blue, as the colour matrix leaves them
 
@@ -160,7 +161,8 @@ class RigShot:
             ]
             light = light + share * Renderer(replace(scene, shapes=tuple(shapes)), lens, RAYS).render(points)[0]
         gains = self.exposure * torch.from_numpy(rng.normal(1, 0.01, (3, 1, 1))).float()
-        sampler = _sampler(replace(self.optics, hr=stop), lens.width, scale)
+        places = (np.arange(lens.width * scale) + 0.5) / scale
+        sampler = _sampler(partial(replace(self.optics, hr=stop).hr_transfer, scale=scale), places, lens.width)
         image = _inner(sampler @ torch.from_numpy(light).movedim(-1, 0) @ sampler.T, scale) * gains
         noise = self.noise * self.optics.hr_noise(scale) * np.exp(rng.normal(0.1, 0.35))
         return torch.clamp(image + self._noise(image, image.shape[1:]) * noise, 0, self.hr_clip)
@@ -180,8 +182,10 @@ class RigShot:
     @cached_property
     def _gathered(self) -> Tensor:
         """(3, P, h, w): what the microlenses gather through each point of the pupil, margin and all."""
-        sampler = _sampler(self.optics, self.lens.width, None)
-        return torch.stack([sampler @ self._pinhole(point) @ sampler.T for point in disc_quadrature(self.rings)[0]], 1)
+        samplers = _view_samplers(self.optics, self.lens.width)
+        pinholes = map(self._pinhole, disc_quadrature(self.rings)[0])
+        gathered = [[down @ pinhole @ across.T for down, across in samplers] for pinhole in pinholes]
+        return torch.stack([torch.stack(parts).sum(0) for parts in gathered], 1)
 
     def _mixed(self, taps: list[Tensor], noise: float) -> Tensor:
         gathered = self._gathered.clamp(max=self.lf_clip)
@@ -221,14 +225,27 @@ def _gleaming(rng: np.random.Generator, texture: Array) -> Array:
     return np.where(gleams, texture + np.float32(np.exp(rng.uniform(0.5, 3))), texture)
 
 
-def _sampler(optics: RigOptics, side: int, hr_scale: int | None) -> Tensor:
-    """(pixels, rays) along one axis: from rays to the pixels of the HR image at that scale, or else of a view."""
-    scale = hr_scale or 1
+def _view_samplers(optics: RigOptics, side: int) -> list[tuple[Tensor, Tensor]]:
+    """Pairs of matrices, down and across, whose products with the rays add up to a view."""
+    centres = np.arange(side) + 0.5
+    in_line = _sampler(optics.microlens_transfer, centres, side)
+    if not optics.hexagonal:
+        return [(in_line, in_line)]
+    # Every second row is half a pitch aside. Each pixel is interpolated from the rows above and below it.
+    aside = sum(_sampler(optics.microlens_transfer, centres + shift, side) for shift in (-0.5, 0.5)) / 2
+    rows = np.arange(0, side + 1, HEXAGONAL_ROW_PX)
+    shares = torch.from_numpy(np.maximum(1 - np.abs(centres[:, None] - rows) / HEXAGONAL_ROW_PX, 0)).float()
+    at_rows = _sampler(optics.microlens_transfer, rows, side)
+    return [(shares[:, 0::2] @ at_rows[0::2], in_line), (shares[:, 1::2] @ at_rows[1::2], torch.as_tensor(aside))]
+
+
+def _sampler(transfer: Callable[[Array], Array], places_px: Array, side: int) -> Tensor:
+    """(places, rays) along one axis. Places are in view pixels from the picture's edge."""
     cycles = np.fft.rfftfreq(side * RAYS) * RAYS
-    transfer = optics.hr_transfer(cycles, scale) if hr_scale else optics.view_transfer(cycles)
-    transfer = transfer / np.sinc(cycles / RAYS)  # a ray already stands for its own square
-    places = (np.arange(side * scale) + 0.5) / scale - 0.5 / RAYS
-    return torch.from_numpy(np.fft.irfft(transfer * np.exp(-2j * np.pi * np.outer(places, cycles)))).float()
+    passed = transfer(cycles) / np.sinc(cycles / RAYS)  # a ray already stands for its own square
+    return torch.from_numpy(
+        np.fft.irfft(passed * np.exp(-2j * np.pi * np.outer(places_px - 0.5 / RAYS, cycles)))
+    ).float()
 
 
 def _inner(images: Tensor, scale: int) -> Tensor:

@@ -55,10 +55,14 @@ class RigOptics:
         """The variance of the objective's diffraction. Its f-number is the microlenses', over the pupil's fill."""
         return (AIRY_SIGMA * self.views.micro_image.green_first_zero_px / self.pupil_steps) ** 2
 
+    def microlens_transfer(self, cycles: Array) -> Array:
+        """The share of a wave's contrast that a microlens keeps along one axis, at `cycles` per view pixel."""
+        return np.asarray(np.sinc(cycles) * gaussian_transfer(self.airy_px2, cycles[..., None]))
+
     def view_transfer(self, cycles: Array) -> Array:
-        """The share of a wave's contrast that a view's pixel keeps along one axis, at `cycles` per view pixel."""
-        variance = self.airy_px2 + HEXAGONAL_BLEND_PX2 * self.hexagonal
-        return np.asarray(np.sinc(cycles) * gaussian_transfer(variance, cycles[..., None]))
+        """The same for a view's pixel, on average over where it lies among the microlenses."""
+        blending = gaussian_transfer(HEXAGONAL_BLEND_PX2 * self.hexagonal, cycles[..., None])
+        return np.asarray(self.microlens_transfer(cycles) * blending)
 
     def hr_transfer(self, cycles: Array, scale: int) -> Array:
         """The same for a pixel of the HR image at that scale, in focus."""

@@ -105,13 +105,14 @@ def test_missing_usb_permission_is_not_an_empty_port(monkeypatch):
         raise eos.gp.GPhoto2Error(eos.gp.GP_ERROR_IO)
 
     class Listing(dict):
-        load = lookup_path = lookup_model = __getitem__ = lambda *given: None
+        load = lookup_path = lookup_model = __getitem__ = lambda *given: SimpleNamespace(library="")
 
     monkeypatch.setattr(
         eos.gp, "Camera", type("Camera", (), {"init": denied, "set_port_info": id, "set_abilities": id})
     )
     for name in ("PortInfoList", "CameraAbilitiesList"):
         monkeypatch.setattr(eos.gp, name, Listing)
+    monkeypatch.setattr(eos, "prepare_driver", lambda *given: None)
     monkeypatch.setenv("LANGUAGE", "de")
     driver = eos.Gphoto2([])
     driver.models = dict.fromkeys(["usb:001,007", "ptpip:127.0.0.1"], "Canon EOS 90D")
@@ -141,12 +142,8 @@ def test_a_cr3_of_the_90ds_size_goes_through_capture_and_import(bench, rig, tmp_
     (shot,) = bench.workspace.shots()
     assert shot.complete and "Traceback" not in run.stderr and shot.files["lf"].exif.iso == 12800
     frame = read_frame(bench.workspace.raw_path(shot, "lf"))
-    assert (
-        frame.size[0] > 6900
-        and frame.size[1] > 4600
-        and frame.pattern == "RGGB"
-        and 0.2 < frame.planes.min() == frame.planes.max() < 1
-    )
+    assert (frame.size, frame.pattern) == ((6984, 4660), "RGGB")
+    assert not frame.planes.any()  # the masked margin, which gives the black level, is as flat as the rest
 
     other = Workspace.create(tmp_path / "other")
     raws = [bench.workspace.raw_path(shot, arm) for arm in ("lf", "hr")]
