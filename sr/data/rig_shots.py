@@ -34,8 +34,9 @@ COLOUR_MATRIX = np.array([[1.7, -0.65, -0.05], [-0.25, 1.55, -0.3], [0.03, -0.55
 CAMERA_NOISE = np.array([2.0, 1.0, 1.7])
 
 # The shares of the shots that have each fault.
-HIGH_ISO, HIGHLIGHTS, GLASS, MOVEMENT, WRONG_OPTICS = 0.15, 0.12, 0.05, 0.08, 0.06
+HIGH_ISO, HIGHLIGHTS, GLASS, MOVEMENT, WRONG_OPTICS = 0.15, 0.12, 0.15, 0.08, 0.06
 BARE_WALL = 0.25
+WORKING_RANGE = (-3.6, 2.1)  # of disparity, from infinity to the nearest that the rig is used at
 
 
 @dataclass(frozen=True)
@@ -87,19 +88,18 @@ class RigShot:
 
         # The lens counts its steps in pupil radii, so that a disparity is half the whole pupil's blur.
         scene, self.lens = self._staged(bank, side + 2 * MARGIN_PX)
-        self.layers = [(1.0, scene)]
+        self.layers = [(1.0, scene, self.lens)]
         if rng.uniform() < GLASS:
             reflected = rng.uniform(0.1, 0.5)
-            wall = clutter(rng, bank, self.lens.width, RAYS, 1)[0].shapes[:1]
-            self.layers = [(1 - reflected, scene), (reflected, Scene(wall))]
-        self.renderers = [Renderer(scene, self.lens, RAYS) for _, scene in self.layers]
+            self.layers = [(1 - reflected, scene, self.lens), (reflected, *self._reflection(bank))]
+        self.renderers = [Renderer(scene, lens, RAYS) for _, scene, lens in self.layers]
 
         self.gloss = gloss(rng, self.lens.width * RAYS)
         self.exposure = float(np.exp(rng.uniform(-0.7, 0.2)))
         self.lf_clip, self.hr_clip = rng.uniform(1.2, 2.2, 2).tolist()
         self.noise = USUAL_NOISE * np.exp(rng.uniform(-0.3, 0.5) + rng.uniform(0, 2.3) * (rng.uniform() < HIGH_ISO))
         # A wider blur takes more points of the pupil to come out smooth.
-        self.widest_blur_px = float(self.blur_px.abs().max())
+        self.widest_blur_px = max(float(_blur_px(each).abs().max()) for each in self.renderers)
         self.rings = int(np.clip(3 + self.widest_blur_px / 2, 4, 6))
 
     def _staged(self, bank: list[Array], side: int) -> tuple[Scene, Lens]:
@@ -114,17 +114,22 @@ class RigShot:
 
         # Focus so that the middle of the scene lies anywhere in the working range, mostly near the focus.
         middle_mm = float(np.mean([wall.centre_mm[2], *(shape.centre_mm[2] for shape in shapes)]))
-        wanted = np.clip(rng.normal(-0.2, 1.3), -3.6, 2.1) if rng.uniform() < 0.92 else rng.uniform(-3.9, -2.5)
+        wanted = np.clip(rng.normal(-0.2, 1.3), *WORKING_RANGE) if rng.uniform() < 0.92 else rng.uniform(-3.9, -2.5)
         return replace(scene, shapes=tuple(shapes)), _refocused(
             lens, float(lens.disparity(np.array(middle_mm))) - wanted
         )
 
-    @cached_property
+    def _reflection(self, bank: list[Array]) -> tuple[Scene, Lens]:
+        """A wall at any depth."""
+        scene, lens = clutter(self.rng, bank, self.lens.width, RAYS, 1)
+        wall = scene.shapes[0]
+        disparity = float(lens.disparity(np.array(wall.centre_mm[2])))
+        return Scene((wall,)), _refocused(lens, disparity - self.rng.uniform(*WORKING_RANGE))
+
+    @property
     def blur_px(self) -> Tensor:
         """(H, W): the depth of the centre view, as the signed width of the whole pupil's blur."""
-        depth_mm = self.renderers[0].render(np.zeros((1, 2)))[1]
-        disparity = torch.from_numpy(self.lens.disparity(depth_mm)).float()
-        return _inner(2 * F.pixel_unshuffle(disparity[None], RAYS).median(0).values, 1)
+        return _blur_px(self.renderers[0])
 
     def truth(self, steps: Array, scale: int) -> Tensor:
         """(3, N, sH, sW): what pinholes at `steps` (N, 2) would see."""
@@ -146,7 +151,6 @@ class RigShot:
     def hr(self, scale: int) -> Tensor:
         """(3, sH, sW)."""
         rng, stop = self.rng, self._true_stop()
-        lens = _refocused(self.lens, stop.focus_disparity * self.radius_steps)
         count = 2 * round(8 + 6 * min(self.widest_blur_px, 8) * stop.diameter / self.optics.pupil_steps)
         points = (disc_points(count) * stop.diameter / 2 + stop.centre) / self.radius_steps
         apart_px = rng.normal(0, 0.03 * rng.uniform() * (1 if self.optics.hr_sees_whole_pupil else 3), 2)
@@ -154,15 +158,17 @@ class RigShot:
         movement_px = rng.normal(0, np.exp(rng.uniform(-1.5, 2)), 2)
 
         light: Array = np.zeros((), np.float32)
-        for share, scene in self.layers:
+        for share, scene, lf_lens in self.layers:
+            lens = _refocused(lf_lens, stop.focus_disparity * self.radius_steps)
             shapes = [
                 replace(shape, centre_mm=shape.centre_mm + np.r_[apart_px + movement_px * (rng.uniform() < moving), 0])
                 for shape in scene.shapes
             ]
             light = light + share * Renderer(replace(scene, shapes=tuple(shapes)), lens, RAYS).render(points)[0]
         gains = self.exposure * torch.from_numpy(rng.normal(1, 0.01, (3, 1, 1))).float()
-        places = (np.arange(lens.width * scale) + 0.5) / scale
-        sampler = _sampler(partial(replace(self.optics, hr=stop).hr_transfer, scale=scale), places, lens.width)
+        side = self.lens.width
+        places = (np.arange(side * scale) + 0.5) / scale
+        sampler = _sampler(partial(replace(self.optics, hr=stop).hr_transfer, scale=scale), places, side)
         image = _inner(sampler @ torch.from_numpy(light).movedim(-1, 0) @ sampler.T, scale) * gains
         noise = self.noise * self.optics.hr_noise(scale) * np.exp(rng.normal(0.1, 0.35))
         return torch.clamp(image + self._noise(image, image.shape[1:]) * noise, 0, self.hr_clip)
@@ -194,7 +200,8 @@ class RigShot:
 
     def _pinhole(self, point: Array) -> Tensor:
         """(3, h, w) rays, margin and all."""
-        light = sum(share * r.render(point[None])[0] for (share, _), r in zip(self.layers, self.renderers, strict=True))
+        shares = (share for share, _, _ in self.layers)
+        light = sum(share * each.render(point[None])[0] for share, each in zip(shares, self.renderers, strict=True))
         shine = self.exposure * (1 + np.tensordot(point.astype(np.float32), self.gloss, 1))
         return torch.from_numpy(light).movedim(-1, 0) * torch.from_numpy(shine)
 
@@ -210,6 +217,12 @@ def gloss(rng: np.random.Generator, side: int) -> Array:
     """(2, side, side): how glossy surfaces brighten with the view's u and v."""
     coarse = rng.standard_normal((2, 8, 8), np.float32) * np.float32(0.05 * rng.uniform() ** 4)
     return np.stack([cv2.resize(each, (side, side), interpolation=cv2.INTER_CUBIC) for each in coarse])
+
+
+def _blur_px(renderer: Renderer) -> Tensor:
+    depth_mm = renderer.render(np.zeros((1, 2)))[1]
+    disparity = torch.from_numpy(renderer.lens.disparity(depth_mm)).float()
+    return _inner(2 * F.pixel_unshuffle(disparity[None], RAYS).median(0).values, 1)
 
 
 def _refocused(lens: Lens, disparity: float) -> Lens:
