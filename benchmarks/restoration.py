@@ -17,9 +17,9 @@ from restoring import (
     Trial,
     cut_outs,
     gains_db,
+    import_wave_rig,
     photograph_at,
     real_light_field,
-    wave_rig_pairs,
     wave_rig_trial,
 )
 
@@ -89,7 +89,10 @@ def hard():
 
 def public():
     with tempfile.TemporaryDirectory() as folder:
-        for pair in sorted(wave_rig_pairs(public_data("wave-rig"), Path(folder), command).glob("*.h5")):
+        import_wave_rig(public_data("wave-rig"), folder, command, ["near", "far", "layers"])
+        command("-C", folder, "calibrate")
+        command("-C", folder, "build-dataset")
+        for pair in sorted(Path(folder).glob("dataset/pairs/*.h5")):
             report(f"wave rig: {pair.stem}", [wave_rig_trial(public_data("wave-rig"), pair)])
     rig = calibrated(random_rig(78, (2100, 1400)))
     for scene in ("hci_new/town", "hci_new/sideboard", "lytro/Bikes"):

@@ -19,7 +19,8 @@ from lfrig.decode.optics.geometry import view_steps
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
-from lfrig.sr.data.stored import pair_sample
+from lfrig.sr.data.stored import luma_sample, restored_pair
+from lfrig.sr.models import load_restorer
 from lfrig.sr.ops.pixels import linear_to_ycbcr
 from lfrig.sr.training import judging
 from lfrig.sr.training.settings import Settings
@@ -51,7 +52,8 @@ def make_dataset(folder):
 def with_truth(folder, n):
     truth = linear_to_ycbcr(np.load(folder / f"{n}.npy"))[:, :, 0]
     top, left = ((length // 2 - SIDE) // 2 for length in truth.shape[-2:])
-    sample = pair_sample(folder / f"pairs/{n}.h5", 3, 2, (top, left, SIDE))
+    restorer = load_restorer(torch.device("cpu")).network
+    sample = luma_sample(*restored_pair(folder / f"pairs/{n}.h5", 3, 2, restorer, (top, left, SIDE)))
     return sample._replace(truth=truth[..., 2 * top : 2 * (top + SIDE), 2 * left : 2 * (left + SIDE)]).batched()
 
 

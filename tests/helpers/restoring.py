@@ -197,28 +197,14 @@ HARD_CASES = {
 }
 
 
-def wave_rig_pairs(folder, root, rig, scenes=("near", "far", "layers")):
-    """`rig` runs a command. Returns the folder of pairs."""
+def import_wave_rig(folder, root, rig, scenes):
+    """`rig` runs a command."""
     rig("init", root)
     boards = sorted(path.stem for path in folder.glob("lf/board*"))
     for kind, names in {"white": ["white"], "chart": ["chart"], "board": boards, "scene": scenes}.items():
         for name in names:
-            rig(
-                "-C",
-                root,
-                "import",
-                "--as",
-                kind,
-                "--lf",
-                folder / f"lf/{name}.dng",
-                "--hr",
-                folder / f"hr/{name}.dng",
-                "--name",
-                name,
-            )
-    rig("-C", root, "calibrate")
-    rig("-C", root, "build-dataset")
-    return root / "dataset/pairs"
+            files = ["--lf", folder / f"lf/{name}.dng", "--hr", folder / f"hr/{name}.dng"]
+            rig("-C", root, "import", "--as", kind, *files, "--name", name)
 
 
 def wave_rig_trial(folder, pair):

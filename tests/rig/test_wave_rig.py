@@ -6,7 +6,9 @@ import cv2
 import h5py
 import numpy as np
 import pytest
+from restoring import gains_db, import_wave_rig, wave_rig_trial
 
+from lfrig.sr.models import load_model
 from simulated import public_data
 
 SCENES = ["near", "far", "layers", "layers-warm", "layers-knocked"]
@@ -34,12 +36,7 @@ def scores_db(pair_path, folder):
 
 def test_every_scene_is_built_true_with_default_settings(tmp_path, rig):
     folder, root = public_data("wave-rig"), tmp_path / "rig"
-    rig("init", root)
-    boards = sorted(path.stem for path in folder.glob("lf/board*"))
-    for kind, names in {"white": ["white"], "chart": ["chart"], "board": boards, "scene": SCENES}.items():
-        for name in names:
-            files = ["--lf", folder / f"lf/{name}.dng", "--hr", folder / f"hr/{name}.dng"]
-            rig("-C", root, "import", "--as", kind, *files, "--name", name)
+    import_wave_rig(folder, root, rig, SCENES)
     model = rig("-C", root, "calibrate", "--json")["summary"]["intrinsics"]["parameters"]
     assert abs(model["focus_mm"]["value"] - 800) < min(3 * model["focus_mm"]["sigma"], 4)
     at_infinity = model["focal_px"]["value"] * model["baseline_mm"]["value"] / model["focus_mm"]["value"]
@@ -52,6 +49,9 @@ def test_every_scene_is_built_true_with_default_settings(tmp_path, rig):
     unmoved = scores_db(pairs / "layers.h5", folder)
     for name in ("layers-warm", "layers-knocked"):
         np.testing.assert_allclose(scores_db(pairs / f"{name}.h5", folder), unmoved, atol=1)
+
+    for name, least_db in {"near": 7, "far": 7, "layers": 6}.items():
+        assert np.mean(gains_db(wave_rig_trial(folder, pairs / f"{name}.h5"), load_model("warp", 2)).sides) > least_db
 
     for name, distance_mm in {"near": 600, "far": 1400}.items():
         rig("depth", pairs / f"{name}.h5", "-o", tmp_path / name)
