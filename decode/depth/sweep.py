@@ -19,7 +19,7 @@ ALL_VIEWS_SHARE = 0.15  # of the cost; the rest is the best half's
 SLOPE_COST, JUMP_COST = 0.002, 0.02  # of moving to the next plane between two pixels, and to any other
 EDGE_COLOUR, EDGE_SHARE = 0.02, 0.1  # across a change of colour well over this, those costs fall to this share
 PATHS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1))
-CONFIDENCE_WINDOW_PX = 5
+VERTEX_WINDOW_PX, CONFIDENCE_WINDOW_PX = 3, 5
 NOISE_COST = 5e-4
 
 
@@ -70,8 +70,10 @@ def _best(costs: Array, guide: Array, planes: Array) -> tuple[Array, Array]:
         _add_path(costs, colours, down, across, totals)
 
     best = totals.argmin(-1)[..., None].clip(1, len(planes) - 2)
-    before, least, after = (np.take_along_axis(totals, best + k, -1)[..., 0] for k in (-1, 0, 1))
-    vertex = np.clip((before - after) / np.maximum(2 * (before + after - 2 * least), 1e-9), -1, 1)
+    # The paths cling to whole planes, so the place between them comes from the views' own costs. Those form a V.
+    pooled = cv2.blur(costs, (VERTEX_WINDOW_PX,) * 2)
+    before, least, after = (np.take_along_axis(pooled, best + k, -1)[..., 0] for k in (-1, 0, 1))
+    vertex = np.clip((before - after) / (2 * np.abs(np.maximum(before, after) - least) + NOISE_COST), -0.5, 0.5)
     shifts = planes[best[..., 0]] + vertex * (planes[1] - planes[0])
 
     # Confidence is the views' own word, without the smoothness that fills in where they are silent.

@@ -1,7 +1,7 @@
 """What libgphoto2's Canon driver keeps to itself: its stored capture target, and its account of its errors.
 
-The Python binding has no call for the first. And its wheel holds two copies of the library, of which the driver logs to
-the one that the binding does not hear. So the driver's own is asked directly.
+The Python binding has no call for the first. And its wheel holds two copies of the library. The driver's copy drops
+every error unless it has a listener of its own, and then passes them to the binding's.
 """
 
 import atexit
@@ -12,8 +12,9 @@ from collections import deque
 from functools import cache
 from typing import NamedTuple
 
+import gphoto2 as gp
+
 MOST_LINES = 200
-ERRORS_ONLY = 0  # GP_LOG_ERROR
 STORED_TARGETS = {"card": b"card", "ram": b"sdram"}
 
 
@@ -26,18 +27,19 @@ class _Line(NamedTuple):
 _lines: deque[_Line] = deque(maxlen=MOST_LINES)
 
 
-def _heard(level: int, domain: bytes, text: bytes, data: int) -> None:
-    _lines.append(_Line(time.monotonic(), threading.get_ident(), text.decode(errors="replace")))
+_DEAF_LISTENER = ctypes.CFUNCTYPE(None)(lambda: None)
 
 
-_LISTENER = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_void_p)(_heard)
+def _heard(level: int, domain: str, text: str) -> None:
+    _lines.append(_Line(time.monotonic(), threading.get_ident(), text))
 
 
 @cache
-def _loaded(library: str) -> ctypes.CDLL:
+def _loaded(library: str) -> tuple[ctypes.CDLL, object]:
+    """The driver, and the binding's listener, which listens for as long as it is kept."""
     driver = ctypes.CDLL(f"{library}.so")
-    atexit.register(driver.gp_log_remove_func, driver.gp_log_add_func(ERRORS_ONLY, _LISTENER, None))
-    return driver
+    atexit.register(driver.gp_log_remove_func, driver.gp_log_add_func(gp.GP_LOG_ERROR, _DEAF_LISTENER, None))
+    return driver, gp.check_result(gp.gp_log_add_func(gp.GP_LOG_ERROR, _heard))
 
 
 def prepare_driver(library: str, target: str) -> None:
@@ -45,7 +47,8 @@ def prepare_driver(library: str, target: str) -> None:
 
     A 90D lists no destinations, so once it is on RAM the driver cannot find the card again (config.c:316).
     """
-    _loaded(library).gp_setting_set(b"ptp2", b"capturetarget", STORED_TARGETS[target])
+    driver, _ = _loaded(library)
+    driver.gp_setting_set(b"ptp2", b"capturetarget", STORED_TARGETS[target])
 
 
 def cause_since(began: float) -> str | None:

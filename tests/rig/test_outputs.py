@@ -79,7 +79,7 @@ def test_an_export_follows_its_dataset_and_heeds_the_stride(workspace, rig, tmp_
     rig("-C", workspace.root, "build-dataset")
     rig(*export, "--views", 3)
     assert names_in(tmp_path / "out") == ["scene-001", "scene-002", "splits.csv"]
-    assert len(names_in(tmp_path / "out/scene-001")) == 11
+    assert len(names_in(tmp_path / "out/scene-001")) == 12  # with two HR images and views.json
 
 
 def test_evaluate_heeds_the_stride_on_a_dataset(finished_workspace, rig):

@@ -16,7 +16,7 @@ from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import linear_to_display, linear_to_ycbcr, ycbcr_to_linear
 from lfrig.sr.evaluation.metrics import ssim
 from lfrig.sr.inference import ViewRenderer, super_resolve
-from lfrig.sr.models import BUNDLED, load_model
+from lfrig.sr.models import BUNDLED, load_model, read_weights
 from lfrig.sr.networks.hlfssr import HLFSSR
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.ops.pixels import resize
@@ -137,9 +137,9 @@ def test_views_rendered_together_equal_those_rendered_alone(view):
 
 def test_bundled_weights_are_small_trained_and_carry_their_cards():
     files = sorted(BUNDLED.glob("*.safetensors"))
-    assert len(files) == 4 and sum(file.stat().st_size for file in files) < 30e6
+    assert len(files) == 5 and sum(file.stat().st_size for file in files) < 30e6
     for file in files:
-        card = load_model(file).card
+        card = read_weights(file)[1]
         assert card["steps"] > 0 and card["hardware"] and card["started_from"] and "rendered" in card["data"]
 
 
