@@ -9,20 +9,16 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lfrig.decode.depth import DepthMap
-from lfrig.decode.support.arrays import Array, linear_to_srgb
+from lfrig.decode.support.arrays import Array
 from lfrig.sr.networks.restorer import Restored, Restorer
-from lfrig.sr.ops.pixels import box, decoded, encoded, luminance, resize, spread, warp
+from lfrig.sr.ops.pixels import box, decoded, encoded, resize, spread, warp
 from lfrig.sr.ops.stereo import seen_from
-from lfrig.sr.restoration.evidence import DARKEST, Measurements, evidence_from, small_stops, through
+from lfrig.sr.restoration.evidence import Measurements, evidence_from, small_stops, through
 from lfrig.sr.restoration.optics import HEXAGONAL_BLEND_PX2, RigOptics, disc_quadrature, filtered, moment_taps
+from lfrig.sr.restoration.trust import trust_in_depth, trust_in_fit
 
 FINEST_SCALE = 4  # diffraction leaves little beyond it, so x8 only adds what the HR image has in focus
 CHECK_RINGS = 3
-CHECK_WINDOW_PX = 5
-# A miss is measured against the local contrast and the noise. Trust falls from 1 to 0 between these.
-SOUND_MISS, UNSOUND_MISS = 0.35, 0.7
-LEAST_CONTRAST = 0.01  # of encoded values
-NOISE_IN_CHECK = 0.6  # of a sample's
 FALLEN_BACK_TRUST = 0.5
 
 
@@ -106,7 +102,8 @@ def restored(shot: Measurements, network: Restorer, finer: Tensor | None = None)
     centre = evidence.centre.flatten(1, 3)
     predicted_centre = through(optics, predicted, small_stops(optics, np.zeros((1, 2))))[:, 0]
     seen = [centre[0], F.avg_pool2d(shot.hr, shot.scale)]
-    trust = _trust(seen, [predicted_centre, predicted_hr], shot.noise)
+    trust = trust_in_fit(seen, [predicted_centre, predicted_hr], shot.noise)
+    trust *= trust_in_depth(evidence, found.picture[:, :1], encoded(centre)[:, :1], shot.noise)
 
     ycbcr = found.picture
     if shot.scale == FINEST_SCALE:
@@ -135,17 +132,6 @@ def _as_the_arms_see(optics: RigOptics, pinholes: Pinholes) -> tuple[Tensor, Ten
 def _blurred(images: Tensor, variance_px2: float) -> Tensor:
     """(B, C, H, W), by a little."""
     return torch.lerp(images, box(images, 3), min(variance_px2 * 3 / 2, 1))
-
-
-def _trust(seen: list[Tensor], predicted: list[Tensor], noise: float) -> Tensor:
-    """(1, 1, H, W), from each arm's picture (3, H, W) and what the result predicts of it."""
-    light = torch.stack([luminance(picture) for picture in (*seen, *predicted)])[None]
-    actual, expected = linear_to_srgb(light + DARKEST, torch).chunk(2, 1)
-    misses = box((actual - expected).square(), CHECK_WINDOW_PX).amax(1, keepdim=True)
-    centre = actual[:, :1]
-    contrast = box((centre - box(centre, 3)).square(), CHECK_WINDOW_PX + 2)
-    miss = (misses / (contrast + LEAST_CONTRAST**2 + (NOISE_IN_CHECK * noise) ** 2)).sqrt()
-    return box(((UNSOUND_MISS - miss) / (UNSOUND_MISS - SOUND_MISS)).clamp(0, 1), 3)
 
 
 def _with_finer_detail(ycbcr: Tensor, finer: Tensor, sharpness: Tensor) -> Tensor:
