@@ -4,12 +4,14 @@ import hashlib
 import json
 import math
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 from torch import Tensor, nn
 
 from lfrig.decode.errors import RigError
@@ -84,6 +86,17 @@ class Run:
             for name, moment in under(f"optimiser.{k}.").items():
                 self.optimiser.state[parameter][name] = moment.to(parameter.device if moment.ndim else "cpu", copy=True)
         return state, under("best.")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Two commands on one run would each overwrite the other's state."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
+        except TimeoutError:
+            raise RigError(f"{self.folder}: is being trained by another command. Wait for it, or stop it.") from None
+        with lock:
+            yield
 
     def require_own_weights(self) -> None:
         if self.force or not self.out.exists():

@@ -1,6 +1,7 @@
 """The training loop: seeded, resumable, and never handing back worse weights than it was given."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -36,7 +37,8 @@ def train(settings: Settings, progress: Progress = quiet, command: str | None = 
     """Train, write the best weights to `settings.out`, and return their card. The same call resumes."""
     with joined(settings.device) as processes, out_of_memory_means("Use a smaller --batch or --patch."):
         trainer = _Trainer(settings, processes)
-        trainer.train(progress)
+        with trainer.run.held() if processes.leads else nullcontext():
+            trainer.train(progress)
         card = {"command": command} | trainer.card()
         trainer.network.load_state_dict(trainer.best)
         if processes.leads:

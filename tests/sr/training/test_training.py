@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 
 from lfrig.sr.data.rendered import RenderedScenes
 from lfrig.sr.data.samples import one_size_down
@@ -136,6 +137,13 @@ def test_a_killed_run_resumes_to_the_very_same_weights(tmp_path, rig):
         *(read_tensors(tmp_path / f"{name}.safetensors")[0] for name in ("whole", "cut")), atol=0, rtol=0
     )
     assert (tmp_path / "cut.run/curves.png").is_file()
+
+
+def test_a_run_that_another_command_holds_is_left_alone(tmp_path, rig):
+    (tmp_path / "a.run").mkdir()
+    with FileLock(tmp_path / "a.run/.lock"):
+        output = rig("train", *TINY, "--model", "mpvr", "--steps", 1, "-o", tmp_path / "a.safetensors", status=1)
+    assert "another command" in output and not list(tmp_path.rglob("*.safetensors"))
 
 
 def test_a_run_that_only_does_harm_hands_back_what_it_was_given(tmp_path, rig):
