@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.sr.models import Model
 from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Geometry, Warp
 from lfrig.sr.ops.memory import out_of_memory_means, shrinking
-from lfrig.sr.ops.pixels import encoded, grid_offsets, linear_to_ycbcr, resize, warp, ycbcr_to_linear
+from lfrig.sr.ops.pixels import encoded, grid_offsets, half_precision, linear_to_ycbcr, resize, warp, ycbcr_to_linear
 from lfrig.sr.ops.stereo import seen_from
 from lfrig.sr.restoration.evidence import SIDE_VIEWS_AT
 from lfrig.sr.restoration.pairs import as_model_takes_it
@@ -25,6 +26,7 @@ from lfrig.sr.restoration.restored import Restoration
 
 MOST_OUTPUT_PIXELS = 200_000_000  # of one view
 HEADROOM = 2  # a sharper picture has brighter highlights
+VIEWS_READ_TOGETHER = 16  # filters give this many restored views in the time of one
 GPU_BATCH_PIXELS = 16_000_000  # enough that the GPU does not wait between launches
 
 
@@ -116,7 +118,7 @@ def _all_at_once(inputs: Inputs, progress: Progress) -> Iterator[Array]:
     places = list(np.ndindex(grid))
     luma = None
     if model.network.learnt:
-        lr = torch.cat([inputs.views([place])[:, 0] for place in places]).unflatten(0, grid)
+        lr = inputs.views(places)[:, 0].unflatten(0, grid)
         luma = super_resolve_luma(lr, None if inputs.hr is None else inputs.hr[0, :1], model, progress)
     for place in places:
         view = resize(inputs.views([place])[0], model.scale)
@@ -133,7 +135,7 @@ def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Pr
     _require_fit((*lr.shape, 1), None if hr is None else (*hr.shape[1:], 1), model)
     lr = lr[None].to(model.device)
     hr = None if hr is None else hr[None].to(model.device)
-    with _precision(model):
+    with half_precision(model.device):
         result = model.network.whole(lr, hr, progress).float()
     return model.network.finished(result, lr, hr)[0]
 
@@ -144,10 +146,6 @@ def _as_bright_as_the_first(luma: Tensor) -> Tensor:
     light = (luma - black).movedim(1, -1).cpu().numpy()
     gains = torch.from_numpy(gains_to_match(light[0], light)).to(luma.device)
     return luma + (luma - black) * (gains[..., None, None] - 1)
-
-
-def _precision(model: Model) -> torch.autocast:
-    return torch.autocast(model.device.type, torch.float16, enabled=model.device.type == "cuda")
 
 
 def _require_fit(shape: tuple[int, ...], hr_shape: tuple[int, ...] | None, model: Model) -> None:
@@ -187,6 +185,7 @@ class ViewRenderer:
         if inputs.restoration:
             self.reach_steps = inputs.restoration.shot.optics.pupil_steps * SIDE_VIEWS_AT
         self.offsets = torch.from_numpy(inputs.steps / self.reach_steps).to(self.hr.device)
+        self.batch = max(GPU_BATCH_PIXELS // self.hr[0, 0].numel(), 1) if self.hr.is_cuda else 1
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -203,37 +202,48 @@ class ViewRenderer:
                 chosen.append(int(torch.cdist(valid, valid[chosen]).amin(1).argmax()))
             offsets, views = valid[chosen], inputs.views([self.places[k] for k in chosen])
             views = _as_bright_as_the_first(views[:, :1])
-        with _precision(inputs.model):
+        with self._precision():
             return self.network.geometry(views[None, :, 0], offsets[None].to(self.hr.device), self.hr, known)
 
     def all_views(self, progress: Progress = quiet) -> Iterator[Array]:
         """Row by row."""
         places = list(np.ndindex(self.inputs.lf.valid_views.shape))
-        batch = max(GPU_BATCH_PIXELS // self.hr[0, 0].numel(), 1) if self.hr.is_cuda else 1
-        for first in track(range(0, len(places), batch), "warp", progress):
-            yield from shrinking(partial(self._in_batches, places[first : first + batch]), batch, 1)
-
-    def _in_batches(self, places: Sequence[tuple[int, ...]], batch: int) -> list[Array]:
-        return [view for first in range(0, len(places), batch) for view in self.several(places[first : first + batch])]
+        together = max(self.batch, VIEWS_READ_TOGETHER)
+        groups = (self._each(places[first : first + together]) for first in range(0, len(places), together))
+        views = chain.from_iterable(groups)
+        for _ in track(places, "warp", progress):
+            yield next(views)
 
     def captured(self, row: int, column: int) -> Array:
         """(sH, sW, C). A view outside the pupil is black."""
         return self.several([(row, column)])[0]
 
-    @torch.inference_mode()
     def several(self, places: Sequence[tuple[int, ...]]) -> list[Array]:
-        """The captured views at those rows and columns, rendered as one batch."""
+        """The captured views at those rows and columns."""
+        return list(self._each(places))
+
+    @torch.inference_mode()
+    def _each(self, places: Sequence[tuple[int, ...]]) -> Iterator[Array]:
         inputs = self.inputs
-        valid = [place for place in places if inputs.lf.valid_views[place]]
-        rendered = {
-            place: ycbcr_to_linear(self.hr[0])
-            for place in valid
-            if inputs.restoration and not inputs.steps[place].any()
-        }
-        if sides := [place for place in valid if place not in rendered]:
-            rendered |= zip(sides, self._rendered(inputs.views(sides), self._offsets_of(sides)), strict=True)
-        black = np.zeros((*self.hr.shape[2:], self.hr.shape[1]), np.float32)
-        return [rendered.get(place, black) for place in places]
+        centres = [place for place in places if inputs.restoration and not inputs.steps[place].any()]
+        sides = [place for place in places if inputs.lf.valid_views[place] and place not in centres]
+        rendered = self._side_views(sides)
+        for place in places:
+            if place in centres:
+                yield ycbcr_to_linear(self.hr[0])
+            elif place in sides:
+                yield next(rendered)
+            else:
+                yield np.zeros((*self.hr.shape[2:], self.hr.shape[1]), np.float32)
+
+    def _side_views(self, places: Sequence[tuple[int, ...]]) -> Iterator[Array]:
+        views, offsets = self.inputs.views(places), self._offsets_of(places)
+        for batch in zip(views.split(self.batch), offsets.split(self.batch), strict=True):
+            yield from shrinking(partial(self._in_parts, *batch), self.batch, 1)
+
+    def _in_parts(self, views: Tensor, offsets: Tensor, size: int) -> list[Array]:
+        parts = zip(views.split(size), offsets.split(size), strict=True)
+        return [view for part in parts for view in self._rendered(*part)]
 
     @torch.inference_mode()
     def at(self, u: float, v: float) -> Array:
@@ -249,11 +259,15 @@ class ViewRenderer:
         weights = (distances + 1e-4) ** -2
         return self._rendered(torch.tensordot(weights / weights.sum(), moved, 1)[None], offset)[0]
 
+    def _precision(self) -> torch.autocast:
+        """An operator waits for a pair. Other light fields are scored, and should score the same on every CPU."""
+        return half_precision(self.hr.device, on_cpu=self.inputs.restoration is not None)
+
     def _offsets_of(self, places: Sequence[tuple[int, ...]]) -> Tensor:
         return torch.stack([self.offsets[place] for place in places])
 
     def _rendered(self, views: Tensor, offsets: Tensor) -> list[Array]:
         geometry = self.geometry
-        with _precision(self.inputs.model):
+        with self._precision():
             result = self.network.render(geometry, views, offsets)
         return list(ycbcr_to_linear(result, self.inputs.ceiling))

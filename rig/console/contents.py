@@ -18,8 +18,10 @@ from lfrig.rig.workspace.timeline import Timeline
 ISOS = (100, 125, 160, 200, 250, 320, 400, 500, 640, 800, 1000, 1250, 1600, 3200, 6400)
 
 
-def contents_of(workspace: Workspace, faults: Faults) -> dict[str, Any]:
+def contents_of(workspace: Workspace, faults: Faults, cameras_busy: bool) -> dict[str, Any]:
     timeline = Timeline(workspace)
+    # A shot that is still coming in is neither good nor incomplete yet.
+    landing = [shot for shot in timeline.shots[-1:] if cameras_busy and not (shot.fault or workspace.review_of(shot))]
     guide, dataset = Guide(timeline), Dataset(timeline, faults)
     standings = {shot.name: dataset.standing_of(shot) for shot in timeline.shots if shot.kind == "scene"}
     buildable = sum(standing.state != "out" for standing in standings.values())
@@ -28,6 +30,7 @@ def contents_of(workspace: Workspace, faults: Faults) -> dict[str, Any]:
         _shot(timeline, shot, standings.get(shot.name))
         | {"split": splits[shot.name] if shot.kind == "scene" else None, "preview": str(pages.get(shot.name, ""))}
         for shot in timeline.shots
+        if shot not in landing
     ]
     return {
         "shots": shots,

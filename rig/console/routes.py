@@ -81,7 +81,7 @@ def pages(desk: Desk) -> APIRouter:
 
     @router.get("/stored")
     def contents() -> JSONResponse:
-        return JSONResponse(contents_of(workspace, desk.faults))
+        return JSONResponse(contents_of(workspace, desk.faults, desk.cameras.busy))
 
     @router.get("/thumbnail")
     def thumbnail(name: str) -> FileResponse:

@@ -147,7 +147,7 @@ def _shown(pair: Pair, model: "Model", progress: Progress) -> Shown:
     if not isinstance(hr, Restoration):
         result = super_resolve(lf.thinned(views, stride), hr, model, progress)
         return Shown(bicubic, result, as_shot, local_disparity(lf), crosses, lf)
-    crosses["restored"] = np.stack([ycbcr_to_linear(hr.views(line)) for line in steps])
+    crosses["restored"] = ycbcr_to_linear(hr.views(steps.reshape(-1, 2)).unflatten(0, steps.shape[:2]))
     return Shown(bicubic, super_resolve(chosen, hr, model, progress), as_shot, hr.depth.disparity, crosses, lf)
 
 

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import act, conv
 from lfrig.sr.networks.layers import Residual, head, join, soft
-from lfrig.sr.ops.pixels import box, encoded, resize, single_precision
+from lfrig.sr.ops.pixels import box, encoded, resize
 
 # The depths that have a filter, as the signed width of the whole pupil's blur in view pixels. On the paper's rig they
 # run from beyond infinity to 47 cm. A wide blur changes less with depth, so those lie farther apart.
@@ -170,6 +170,7 @@ def _picture(blocks: Tensor) -> Tensor:
 def _mixed(weights: Tensor, candidates: Tensor) -> list[Tensor]:
     """A picture for each of the sets of weights (B, N, DEPTHS, H, W)."""
     by_depth = candidates.flatten(1, 3).unflatten(1, (DEPTHS, -1))
-    with single_precision(weights):
-        mixes = torch.einsum("bndhw,bdchw->bnchw", weights, by_depth.float())
+    mixes = weights.new_zeros(*weights.shape[:2], *by_depth.shape[2:])
+    for weight, candidate in zip(weights.unbind(2), by_depth.unbind(1), strict=True):  # einsum would first copy both
+        mixes.addcmul_(weight[:, :, None], candidate[:, None])
     return [F.pixel_shuffle(mix, candidates.shape[2]) for mix in mixes.unbind(1)]

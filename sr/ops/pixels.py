@@ -38,6 +38,13 @@ def luminance(linear: Tensor) -> Tensor:
     return torch.mul(linear[0], red).add_(linear[1], alpha=green).add_(linear[2], alpha=blue)
 
 
+def half_precision(device: torch.device, on_cpu: bool = False) -> torch.autocast:
+    """For running a network. `on_cpu` also uses bfloat16, on CPUs that have it; results then agree to about 70 dB."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.float16)
+    return torch.autocast("cpu", torch.bfloat16, enabled=on_cpu and torch.cpu._is_avx512_bf16_supported())
+
+
 def single_precision(x: Tensor) -> torch.autocast:
     """For geometry inside a mixed-precision network: products of slopes underflow in half precision."""
     return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from lfrig.decode.depth import DepthMap
 from lfrig.decode.support.arrays import Array
 from lfrig.sr.networks.restorer import Restored, Restorer
-from lfrig.sr.ops.pixels import box, decoded, encoded, resize, spread, warp
+from lfrig.sr.ops.pixels import box, decoded, encoded, half_precision, resize, spread, warp
 from lfrig.sr.ops.stereo import seen_from
 from lfrig.sr.restoration.evidence import Measurements, evidence_from, small_stops, through
 from lfrig.sr.restoration.optics import HEXAGONAL_BLEND_PX2, RigOptics, disc_quadrature, filtered, moment_taps
@@ -93,7 +93,7 @@ def restored(shot: Measurements, network: Restorer, finer: Tensor | None = None)
     shot = shot.levelled()
     optics = shot.optics
     evidence = evidence_from(shot)
-    with torch.autocast(shot.hr.device.type, torch.float16, enabled=shot.hr.is_cuda):
+    with half_precision(shot.hr.device, on_cpu=True):
         found: Restored = network(evidence)
     disparity = found.blur_px / optics.pupil_steps
     pinholes = Pinholes.of(decoded(found.picture), disparity)
