@@ -1,6 +1,5 @@
 """Restoring the HR image, against the simulator's true pinhole views."""
 
-import json
 from dataclasses import replace
 
 import cv2
@@ -11,6 +10,7 @@ from restoring import HARD_CASES, Trial, cut_outs, gains_db, photograph_at
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield_file import read_h5, read_h5_hr
+from lfrig.decode.optics.camera_model import depth_mm
 from lfrig.sr.inference import super_resolve
 from lfrig.sr.models import load_model
 from lfrig.sr.restoration import filters
@@ -38,6 +38,10 @@ def test_side_views_are_sharp_at_every_depth(bench, distance_mm, least_db):
     at_x2, at_x4 = (gains_db(trial, load_model("warp", scale)) for scale in (2, 4))
     assert np.mean(at_x2.sides) > least_db
     assert np.mean(at_x4.sides) > least_db - 2
+    if distance_mm <= 1500:
+        disparity = restore(trial.lf, trial.hr[2], load_model("warp", 2)).depth.disparity
+        found_mm = np.median(depth_mm(trial.lf.camera_model, disparity))
+        assert found_mm == pytest.approx(distance_mm, rel=0.02)
 
 
 def test_both_models_gain_in_layers_and_more_than_without_restoring(layered):
@@ -98,11 +102,9 @@ def test_the_command_writes_the_all_in_focus_picture_and_its_depth(finished_work
     report = rig("sr", pair, "--views", 1, "--depth", tmp_path / "depth", "-o", tmp_path / "sharp.h5", "--json")
     expected = restore(read_h5(pair), read_h5_hr(pair, 2), load_model("warp", 2))
     np.testing.assert_allclose(read_h5(tmp_path / "sharp.h5").views[0, 0], expected.picture.clip(0), atol=2e-3)
-    assert "fallen_back" in json.dumps(report)
-
-    rig("depth", pair, "-o", tmp_path / "classical")
-    learnt, classical = (cv2.imread(tmp_path / name / "depth_mm.pfm", -1) for name in ("depth", "classical"))
-    assert np.nanmedian(np.abs(learnt / classical - 1)) < 0.03
+    assert report["fallen_back"] == expected.fallen_back
+    np.testing.assert_allclose(cv2.imread(tmp_path / "depth/disparity.pfm", -1), expected.depth.disparity, atol=1e-6)
+    assert (tmp_path / "depth/depth_mm.pfm").is_file()
 
     rig("sr", pair, "--no-restore", "-o", tmp_path / "plain.h5")
     assert read_h5(tmp_path / "plain.h5").provenance.enlargement.restorer_sha256 is None
