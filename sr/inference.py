@@ -74,9 +74,10 @@ class Inputs:
         self.lf = lf
         self.model = model
         self.channels = lf.views.shape[-1]
-        self.brightest = max(float(lf.views.max()), 0 if shot is None else float(shot.max()))
+        brightest_view = float(lf.views.max())
+        self.brightest = max(brightest_view, 0 if shot is None else float(shot.max()))
         # Views from ordinary pictures end at white; a decoded light field has headroom above it.
-        self.ceiling = 1 if lf.provenance.lenslets is None and lf.views.max() <= 1 else np.inf
+        self.ceiling = 1 if lf.provenance.lenslets is None and brightest_view <= 1 else np.inf
         self.steps = (
             grid_offsets(*lf.valid_views.shape).numpy() * max((max(lf.valid_views.shape) - 1) / 2, 1) * lf.view_step
         )
@@ -107,6 +108,10 @@ class Inputs:
         views, flags, device = self.lf.views, self.lf.flags, self.model.device
         return torch.as_tensor(views, device=device), None if flags is None else torch.as_tensor(flags, device=device)
 
+    def is_restored_centre(self, place: tuple[int, ...]) -> bool:
+        """That view is the restored picture itself."""
+        return self.restoration is not None and not self.steps[place].any()
+
     def restored_views(self, steps: Array) -> Tensor:
         assert self.restoration
         return self.restoration.views(steps)[:, : self.channels].to(self.model.device)
@@ -116,13 +121,14 @@ def _all_at_once(inputs: Inputs, progress: Progress) -> Iterator[Array]:
     """Chroma is bicubic, as in the papers. So is luma, if the model has learnt nothing."""
     model, grid = inputs.model, inputs.lf.valid_views.shape
     places = list(np.ndindex(grid))
-    luma = None
+    views = luma = None
     if model.network.learnt:
-        lr = inputs.views(places)[:, 0].unflatten(0, grid)
+        views = inputs.views(places).unflatten(0, grid)
+        lr = views[:, :, 0]
         luma = super_resolve_luma(lr, None if inputs.hr is None else inputs.hr[0, :1], model, progress)
     for place in places:
-        view = resize(inputs.views([place])[0], model.scale)
-        if inputs.restoration and inputs.hr is not None and not inputs.steps[place].any():
+        view = resize(inputs.views([place])[0] if views is None else views[place], model.scale)
+        if inputs.hr is not None and inputs.is_restored_centre(place):
             view = inputs.hr[0]
         elif luma is not None:
             view[0] = luma[place]
@@ -225,11 +231,10 @@ class ViewRenderer:
     @torch.inference_mode()
     def _each(self, places: Sequence[tuple[int, ...]]) -> Iterator[Array]:
         inputs = self.inputs
-        centres = [place for place in places if inputs.restoration and not inputs.steps[place].any()]
-        sides = [place for place in places if inputs.lf.valid_views[place] and place not in centres]
+        sides = [place for place in places if inputs.lf.valid_views[place] and not inputs.is_restored_centre(place)]
         rendered = self._side_views(sides)
         for place in places:
-            if place in centres:
+            if inputs.is_restored_centre(place):
                 yield ycbcr_to_linear(self.hr[0])
             elif place in sides:
                 yield next(rendered)

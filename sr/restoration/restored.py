@@ -103,12 +103,13 @@ def restored(shot: Measurements, network: Restorer, finer: Tensor | None = None)
     predicted_centre = through(optics, predicted, small_stops(optics, np.zeros((1, 2))))[:, 0]
     seen = [centre[0], F.avg_pool2d(shot.hr, shot.scale)]
     trust = trust_in_fit(seen, [predicted_centre, predicted_hr], shot.noise)
-    trust *= trust_in_depth(evidence, found.picture[:, :1], encoded(centre)[:, :1], shot.noise)
+    centre_ycbcr = encoded(centre)
+    trust *= trust_in_depth(evidence, found.picture[:, :1], centre_ycbcr[:, :1], shot.noise)
 
     ycbcr = found.picture
     if shot.scale == FINEST_SCALE:
         ycbcr = torch.cat([found.fine_luma, resize(found.picture[:, 1:], 2)], 1)
-    ycbcr = torch.lerp(resize(encoded(centre), shot.scale), ycbcr, spread(trust, shot.scale))
+    ycbcr = torch.lerp(resize(centre_ycbcr, shot.scale), ycbcr, spread(trust, shot.scale))
     if finer is not None:
         defocus_px = (disparity - optics.hr.focus_disparity) * optics.hr.diameter
         ycbcr = _with_finer_detail(ycbcr, encoded(finer[None]), trust * torch.exp(-defocus_px.square()))
