@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from lfrig.decode.errors import Note, RigError, explained
+from lfrig.decode.support.process import tune_process
 
 # In the order of a day's work: each command, and the module of lfrig.rig.commands that holds it.
 COMMANDS = {
@@ -92,6 +93,7 @@ class LazyGroup(click.Group):
 @click.pass_context
 def main(ctx: click.Context, folder: Path | None) -> None:
     """Capture, calibrate, decode and super-resolve with a hybrid light-field rig."""
+    tune_process()
     ctx.obj = folder
 
 

@@ -38,7 +38,7 @@ def decibels(answer):
 print(f"bicubic: {decibels(resize(batch.lr, 2)):.1f} dB")
 for recipe in ("paper", "stable"):
     network = Free(**load_model(weights).network.settings)
-    *helpers, last = stages_for(recipe, network, False, False, ())
+    *helpers, last = stages_for(recipe, network, False, network.loss, ())
     for stage in helpers:
         stage.module.load_state_dict({name: trained[f"now.{stage.name}.{name}"] for name in stage.module.state_dict()})
     network.answer = batch.truth.clone().requires_grad_()

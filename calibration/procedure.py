@@ -1,8 +1,9 @@
 """Calibrate the whole rig from its shots: every step that they allow, in order."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -25,12 +26,15 @@ from lfrig.decode.optics.geometry import ViewGrid, fit_affine
 from lfrig.decode.optics.hr_camera import HrFootprint, flat_at, on_sensor
 from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.cores import usable_cores
 from lfrig.decode.support.progress import Progress, quiet, track
+from lfrig.decode.support.threads import mapped
 
 Camera = TypeVar("Camera")
 Edge = Literal["top", "right", "bottom", "left"]
 DOWNWARD = {"top": (0, 1), "right": (-1, 0), "bottom": (0, -1), "left": (1, 0)}
 DIMMEST_HR = 0.1
+MOST_SHOTS_AT_ONCE = 4  # each takes half a GiB at full size
 
 
 class ChartError(RigError):
@@ -86,6 +90,8 @@ def calibrate_rig(inputs: Inputs, progress: Progress = quiet) -> Outcome:
     progress("White and dark frames", 0, 1)
     outcome = _from_whites(inputs)
     progress("White and dark frames", 1, 1)
+    if inputs.chart:  # it serves both colour and geometry
+        inputs = replace(inputs, chart=replace(inputs.chart, read=cache(inputs.chart.read)))
     outcome = _with_colour(outcome, inputs)
     if inputs.boards or inputs.scenes:
         outcome = _with_geometry(outcome, inputs, progress)
@@ -103,10 +109,10 @@ def _from_whites(inputs: Inputs) -> Outcome:
         with about(_named("white", inputs.whites, arm)):
             return build((white.read(arm) for white in inputs.whites), dark)
 
-    lf, hr = (
-        measured("lf", mean_lenslet_camera),
-        measured("hr", lambda whites, dark: hr_camera(mean_frame(whites), dark)),
-    )
+    with ThreadPoolExecutor(1) as pool:
+        measuring_hr = pool.submit(measured, "hr", lambda whites, dark: hr_camera(mean_frame(whites), dark))
+        lf = measured("lf", mean_lenslet_camera)
+        hr = measuring_hr.result()
     lf = replace(lf, grid=lf.grid.turned(_sensor_from_upright(inputs.lf_up)))
     return Outcome(Calibration(lf, hr, None, None, None, None), lf.grid)
 
@@ -155,31 +161,52 @@ def _green_images(source: Source, calibration: Calibration) -> tuple[GreenImages
     return shot.images(source.name, drift.lattice), drift
 
 
+@dataclass(frozen=True)
+class _Reduced:
+    """A shot, as far as it could be read."""
+
+    images: GreenImages | None = None
+    drift: Drift | None = None
+    board: BoardView | None = None
+    fault: str | None = None
+
+
+def _reduced(source: Source, green: Calibration, board: Board | None) -> _Reduced:
+    found = _Reduced()
+    try:
+        found = _Reduced(*_green_images(source, green))
+        assert found.images
+        return replace(found, board=find_board_in_views(found.images, board) if board else None)
+    except RigError as error:
+        return replace(found, fault=str(error))
+
+
+def _all_reduced(inputs: Inputs, calibration: Calibration, progress: Progress) -> dict[str, _Reduced]:
+    """By name: the boards, then the scenes, then the chart if it is current."""
+    green = in_green(calibration)
+    sources = [*inputs.boards, *inputs.scenes, *([inputs.chart] if inputs.chart and inputs.chart_is_current else [])]
+    results = mapped(
+        lambda source: _reduced(source, green, inputs.board if source in inputs.boards else None),
+        sources,
+        min(usable_cores(), MOST_SHOTS_AT_ONCE),
+    )
+    return {source.name: next(results) for source in track(sources, "Boards and scenes", progress)}
+
+
 def _with_geometry(outcome: Outcome, inputs: Inputs, progress: Progress) -> Outcome:
     calibration, grid = outcome.calibration, outcome.grid
-    shots_in_green = []
-    boards = []
-    rejected = dict(outcome.rejected)
     warnings = []
-    seen = []
-    drifts = {}
-    green = in_green(calibration)
-    for source in track([*inputs.boards, *inputs.scenes], "Boards and scenes", progress):
-        try:
-            images, drifts[source.name] = _green_images(source, green)
-            seen.append(images)
-            if source in inputs.boards:
-                boards.append(find_board_in_views(images, inputs.board))
-            shots_in_green.append(images)
-        except RigError as error:
-            rejected[source.name] = str(error)
+    shots = _all_reduced(inputs, calibration, progress)
+    chart = shots.pop(inputs.chart.name, None) if inputs.chart else None
+    charts = [chart.images] if chart and chart.images else []  # it has none if it was shot at another aperture
+    boards = [shot.board for shot in shots.values() if shot.board]
+    drifts = {name: shot.drift for name, shot in shots.items() if shot.drift}
+    rejected = outcome.rejected | {name: shot.fault for name, shot in shots.items() if shot.fault}
+    shots_in_green = [shot.images for shot in shots.values() if shot.images and not shot.fault]
     if not shots_in_green and outcome.chart is not None:
-        shots_in_green = seen  # a board that is not recognised still has corners to track
+        # A board that is not recognised still has corners to track.
+        shots_in_green = [shot.images for shot in shots.values() if shot.images]
 
-    charts = []
-    if inputs.chart and inputs.chart_is_current:
-        with suppress(RigError):  # it was shot at another aperture
-            charts.append(_green_images(inputs.chart, green)[0])
     try:
         guess = _first_guess(outcome, shots_in_green, boards, inputs.earlier)
         fit = align(shots_in_green, boards, guess, charts)

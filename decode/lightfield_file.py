@@ -18,6 +18,7 @@ from lfrig.decode.provenance import Provenance
 from lfrig.decode.sensor.images import THUMBNAIL_PX, encode_jpeg
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.decode.support.hdf5 import create_h5, open_h5
+from lfrig.decode.support.threads import mapped
 
 FORMAT = 1
 WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
@@ -38,6 +39,12 @@ def is_pair(path: Path) -> bool:
         return any(name.startswith("hr_x") for name in file)
 
 
+def views_stored(path: Path) -> int:
+    """Along one side of the grid."""
+    with open_light_field(path) as file:
+        return len(file["lf"])
+
+
 def write_h5(path: Path, content: LightField | ViewStream | Pair, written_by: str | None = None) -> None:
     """`written_by` is the command that may replace the file."""
     stream, hr = (content.lf.stream(), content.hr) if isinstance(content, Pair) else (content.stream(), {})
@@ -54,9 +61,7 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair, written_by: st
         if written_by:
             file.attrs["written_by"] = written_by
         # Pixels are contiguous and uncompressed, so that a view or a patch costs only its own bytes.
-        stored = file.create_dataset("lf", stream.shape, np.uint16)
-        for place, view in zip(np.ndindex(stream.shape[:2]), stream.views, strict=True):
-            stored[place] = _quantised(view, white_level)
+        _write_views(file.create_dataset("lf", stream.shape, np.uint16), stream, white_level)
         file["valid_views"] = lf.valid_views.astype(np.uint8)
         if lf.optics:
             table = view_table(lf.optics, len(lf.valid_views), lf.view_step)
@@ -69,6 +74,17 @@ def write_h5(path: Path, content: LightField | ViewStream | Pair, written_by: st
         if isinstance(content, Pair):
             file["thumbnail_jpeg"] = np.frombuffer(_thumbnail(hr[min(hr)].pixels), np.uint8)
             file["hr_defocus_px"] = content.hr_defocus_px.astype(np.float32)
+
+
+def _write_views(stored: h5py.Dataset, stream: ViewStream, white_level: int) -> None:
+    """Each is written while the next is made."""
+
+    def write(place_and_view: tuple[tuple[int, ...], Array]) -> None:
+        place, view = place_and_view
+        if stream.about.valid_views[place] or view.any():  # what is never written reads as black
+            stored[place] = _quantised(view, white_level)
+
+    list(mapped(write, zip(np.ndindex(stream.shape[:2]), stream.views, strict=True), threads=1))
 
 
 def read_h5(

@@ -14,7 +14,7 @@ from lfrig.decode.layouts import files_of, light_field_writer, read_light_field
 from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.layouts.views import write_views
 from lfrig.decode.lightfield import LightField, ViewStream
-from lfrig.decode.lightfield_file import is_pair, read_h5, read_h5_hr
+from lfrig.decode.lightfield_file import is_pair, read_h5, read_h5_hr, views_stored
 from lfrig.decode.limits import MAX_SCALE
 from lfrig.decode.outputs import Output
 from lfrig.decode.provenance import Enlargement
@@ -152,7 +152,7 @@ def _super_resolved(
         if image is None and model.network.hybrid and is_pair(source):
             hr = read_h5_hr(source, model.scale)
         if _restores(source, model):
-            whole = read_h5(source) if views else lf
+            whole = lf if len(lf.views) == views_stored(source) else read_h5(source)
             hr = as_model_takes_it(whole, hr, model)
             if depth_folder and isinstance(hr, Restoration):
                 write_depth(depth_folder, whole, hr.depth)

@@ -1,5 +1,6 @@
 """Super-resolve a light field in memory."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -15,10 +16,20 @@ from lfrig.decode.lightfield import LightField, ViewStream, mean_of_valid
 from lfrig.decode.provenance import Enlargement
 from lfrig.decode.support.arrays import YCBCR_BLACK, Array
 from lfrig.decode.support.progress import Progress, quiet, track
+from lfrig.sr.key_views import KeyView, Place, key_places
 from lfrig.sr.models import Model
 from lfrig.sr.networks.warp import MOST_STEREO_VIEWS, Geometry, Warp
 from lfrig.sr.ops.memory import out_of_memory_means, shrinking
-from lfrig.sr.ops.pixels import encoded, grid_offsets, half_precision, linear_to_ycbcr, resize, warp, ycbcr_to_linear
+from lfrig.sr.ops.pixels import (
+    encoded,
+    grid_offsets,
+    half_precision,
+    linear_to_ycbcr,
+    resize,
+    spread,
+    warp,
+    ycbcr_to_linear,
+)
 from lfrig.sr.ops.stereo import seen_from
 from lfrig.sr.restoration.evidence import SIDE_VIEWS_AT
 from lfrig.sr.restoration.pairs import as_model_takes_it
@@ -27,6 +38,8 @@ from lfrig.sr.restoration.restored import Restoration
 MOST_OUTPUT_PIXELS = 200_000_000  # of one view
 HEADROOM = 2  # a sharper picture has brighter highlights
 VIEWS_READ_TOGETHER = 16  # filters give this many restored views in the time of one
+FEWEST_FOR_KEYS = 50  # valid views; fewer take only seconds
+LEAST_SCALE_FOR_KEYS = 4  # a view at x2 is aliased, so moving it by part of a pixel costs 1 dB
 GPU_BATCH_PIXELS = 16_000_000  # enough that the GPU does not wait between launches
 
 
@@ -91,7 +104,7 @@ class Inputs:
         elif hr is not None:
             self.hr = linear_to_ycbcr(hr * np.ones(3, np.float32), model.device)[None, : self.channels]
 
-    def views(self, places: Sequence[tuple[int, ...]]) -> Tensor:
+    def views(self, places: Sequence[Place]) -> Tensor:
         """(N, C, H, W): those at these rows and columns."""
         if self.restoration:
             return self.restored_views(np.array([self.steps[place] for place in places]))
@@ -108,7 +121,7 @@ class Inputs:
         views, flags, device = self.lf.views, self.lf.flags, self.model.device
         return torch.as_tensor(views, device=device), None if flags is None else torch.as_tensor(flags, device=device)
 
-    def is_restored_centre(self, place: tuple[int, ...]) -> bool:
+    def is_restored_centre(self, place: Place) -> bool:
         """That view is the restored picture itself."""
         return self.restoration is not None and not self.steps[place].any()
 
@@ -212,24 +225,54 @@ class ViewRenderer:
             return self.network.geometry(views[None, :, 0], offsets[None].to(self.hr.device), self.hr, known)
 
     def all_views(self, progress: Progress = quiet) -> Iterator[Array]:
-        """Row by row."""
-        places = list(np.ndindex(self.inputs.lf.valid_views.shape))
+        """Row by row. Of many large views from a lenslet frame, a CPU renders only the key views."""
+        lf = self.inputs.lf
+        places = list(np.ndindex(lf.valid_views.shape))
         together = max(self.batch, VIEWS_READ_TOGETHER)
         groups = (self._each(places[first : first + together]) for first in range(0, len(places), together))
-        views = chain.from_iterable(groups)
+        many_large_views = len(self.places) >= FEWEST_FOR_KEYS and self.inputs.model.scale >= LEAST_SCALE_FOR_KEYS
+        use_keys = lf.is_dense and many_large_views and not self.hr.is_cuda
+        views = self._from_key_views(places) if use_keys else chain.from_iterable(groups)
         for _ in track(places, "warp", progress):
             yield next(views)
+
+    def _from_key_views(self, places: Sequence[Place]) -> Iterator[Array]:
+        key_of = key_places(self.inputs.lf.valid_views)
+        uses_left = Counter(key_of[place] for place in places if place in key_of)
+        pictures = self._each(list(uses_left))  # in the order in which they are first needed
+        held: dict[Place, KeyView] = {}
+        for place in places:
+            key = key_of.get(place)
+            if key is None:
+                yield self._black()
+                continue
+            if key not in held:
+                held[key] = KeyView(next(pictures), self._disparity_at(key))
+            yield held[key].carried(u=place[1] - key[1], v=place[0] - key[0])
+            uses_left[key] -= 1
+            if not uses_left[key]:
+                del held[key]
+
+    @torch.inference_mode()
+    def _disparity_at(self, place: Place) -> Array:
+        """(sH, sW): of that view, in the result's pixels for each step."""
+        scale = self.inputs.model.scale
+        disparity = seen_from(self.geometry.disparity, self._offsets_of([place]))
+        return spread(disparity * (scale / self.reach_steps), scale)[0, 0].numpy()
+
+    def _black(self) -> Array:
+        return np.zeros((*self.hr.shape[2:], self.hr.shape[1]), np.float32)
 
     def captured(self, row: int, column: int) -> Array:
         """(sH, sW, C). A view outside the pupil is black."""
         return self.several([(row, column)])[0]
 
-    def several(self, places: Sequence[tuple[int, ...]]) -> list[Array]:
+    def several(self, places: Sequence[Place]) -> list[Array]:
         """The captured views at those rows and columns."""
         return list(self._each(places))
 
     @torch.inference_mode()
-    def _each(self, places: Sequence[tuple[int, ...]]) -> Iterator[Array]:
+    def _each(self, places: Sequence[Place]) -> Iterator[Array]:
         inputs = self.inputs
         sides = [place for place in places if inputs.lf.valid_views[place] and not inputs.is_restored_centre(place)]
         rendered = self._side_views(sides)
@@ -239,9 +282,9 @@ class ViewRenderer:
             elif place in sides:
                 yield next(rendered)
             else:
-                yield np.zeros((*self.hr.shape[2:], self.hr.shape[1]), np.float32)
+                yield self._black()
 
-    def _side_views(self, places: Sequence[tuple[int, ...]]) -> Iterator[Array]:
+    def _side_views(self, places: Sequence[Place]) -> Iterator[Array]:
         views, offsets = self.inputs.views(places), self._offsets_of(places)
         for batch in zip(views.split(self.batch), offsets.split(self.batch), strict=True):
             yield from shrinking(partial(self._in_parts, *batch), self.batch, 1)
@@ -268,7 +311,7 @@ class ViewRenderer:
         """An operator waits for a pair. Other light fields are scored, and should score the same on every CPU."""
         return half_precision(self.hr.device, on_cpu=self.inputs.restoration is not None)
 
-    def _offsets_of(self, places: Sequence[tuple[int, ...]]) -> Tensor:
+    def _offsets_of(self, places: Sequence[Place]) -> Tensor:
         return torch.stack([self.offsets[place] for place in places])
 
     def _rendered(self, views: Tensor, offsets: Tensor) -> list[Array]:

@@ -1,6 +1,7 @@
 """What one chart shot tells of the rig: both arms' colour and orientation."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import cv2
@@ -9,11 +10,11 @@ import numpy as np
 from lfrig.calibration.colour.chart_finder import PATCH_GRID, Chart, find_chart
 from lfrig.calibration.colour.matrix import ColourFit, Method, fit_colour, patch_colours, unusable_patches
 from lfrig.calibration.colour.reference import COLUMNS, PATCH_NAMES, ROWS, SPYDERCHECKR_LAB, delta_e, lab_to_linear
-from lfrig.calibration.green_images import hr_picture, inner_view
+from lfrig.calibration.green_images import HrPicture, hr_picture, inner_view
 from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.optics.calibration import ColourCheck
-from lfrig.decode.optics.geometry import apply_affine, fit_affine
+from lfrig.decode.optics.geometry import ViewGrid, apply_affine, fit_affine
 from lfrig.decode.optics.hr_camera import HrCamera
 from lfrig.decode.optics.lenslet_camera import LensletCamera
 from lfrig.decode.resample.views import decode_views
@@ -45,18 +46,10 @@ def fit_chart(
     name: str, read: Callable[[str], Frame], lf: LensletCamera, hr: HrCamera, settings: ChartSettings
 ) -> ChartFit:
     """`read` gives an arm's frame. The cameras' own colour matrices are ignored."""
-    with about("the lf frame"):
-        plain = replace(lf, colour=np.eye(len(set(lf.response.pattern))))
-        frame = read("lf")
-        drift = micro_image_drift(frame, lf)
-        if drift.lost:
-            raise RigError(drift.lost)
-        view = inner_view(decode_views(frame, plain, min(7, lf.lattice.max_views), move=drift.lattice))
-        view_from_sensor = np.linalg.inv(lf.sensor_from_view)
-        in_view = _located(view, settings.corners.get("lf"), lambda points: apply_affine(view_from_sensor, points))
-    with about("the hr frame"):
-        picture = hr_picture(read("hr"), hr.response, lf.grid, colour=True)
-        in_hr = _located(picture.pixels, settings.corners.get("hr"), picture.picture_from_sensor)
+    with ThreadPoolExecutor(1) as pool:
+        finding_in_hr = pool.submit(_in_hr_arm, read, hr, lf.grid, settings.corners.get("hr"))
+        view, in_view = _in_lf_arm(read, lf, settings.corners.get("lf"))
+        picture, in_hr = finding_in_hr.result()
 
     reference = lab_to_linear(settings.reference_lab)
     measured = [patch_colours(in_view.samples(view)), patch_colours(in_hr.samples(picture.pixels))]
@@ -67,6 +60,26 @@ def fit_chart(
     check = ColourCheck(lf_fit.held_out_delta_e, hr_fit.held_out_delta_e, between, left_out)
     guess = fit_affine(in_view.centres, picture.sensor_from_picture(in_hr.centres))
     return ChartFit(name, lf_fit, hr_fit, reference, check, in_view.mirrored, guess)
+
+
+def _in_lf_arm(read: Callable[[str], Frame], lf: LensletCamera, corners: Array | None) -> tuple[Array, Chart]:
+    with about("the lf frame"):
+        plain = replace(lf, colour=np.eye(len(set(lf.response.pattern))))
+        frame = read("lf")
+        drift = micro_image_drift(frame, lf)
+        if drift.lost:
+            raise RigError(drift.lost)
+        view = inner_view(decode_views(frame, plain, min(7, lf.lattice.max_views), move=drift.lattice))
+        view_from_sensor = np.linalg.inv(lf.sensor_from_view)
+        return view, _located(view, corners, lambda points: apply_affine(view_from_sensor, points))
+
+
+def _in_hr_arm(
+    read: Callable[[str], Frame], hr: HrCamera, grid: ViewGrid, corners: Array | None
+) -> tuple[HrPicture, Chart]:
+    with about("the hr frame"):
+        picture = hr_picture(read("hr"), hr.response, grid, colour=True)
+        return picture, _located(picture.pixels, corners, picture.picture_from_sensor)
 
 
 def _located(image: Array, corners: Array | None, from_sensor: Callable[[Array], Array]) -> Chart:

@@ -3,7 +3,7 @@
 The rig drifts between the calibration's own shots too, so each is given a move of its own about their mean.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -26,6 +26,7 @@ from lfrig.decode.optics.geometry import apply_affine, moved_from_still
 from lfrig.decode.optics.hr_camera import HrFootprint
 from lfrig.decode.optics.move import Move
 from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.threads import Result, mapped
 
 ROUNDS = 3
 LEAST_BOARDS = 3  # to measure the hr arm's optics with no scene
@@ -55,7 +56,7 @@ def align(
 ) -> AlignmentFit:
     """Refine `guess`, a (3, 3) hr sensor from view that is right but for a shift.
 
-    A images that has a board of its name gives the board's corners; any other gives feature points.
+    A shot that has a board of its name gives the board's corners; any other gives feature points.
     The `defocused` ones only help to measure the hr arm's aperture.
     """
     camera = shots_in_green[0].camera
@@ -68,7 +69,7 @@ def align(
 
     for n in range(ROUNDS):
         found = [images for images in shots_in_green if images.name in moves]
-        matches = {s.name: _matches(s, board_of.get(s.name), alignment, footprint.after(moves[s.name])) for s in found}
+        matches = _by_name(partial(_matches, board_of, alignment, footprint, moves), found)
         # A stop lies inside the pupil, so an arm that sees all of it looks from its centre.
         room_steps = (camera.pupil_steps - (alignment.hr_aperture_steps if n else 0)) / 2
         joint = fit_together(matches, moves, footprint, room_steps)
@@ -105,12 +106,13 @@ def align(
 
 def _coarse(shots_in_green: Sequence[GreenImages], affine: Array) -> Array:
     footprint = HrFootprint.of(partial(apply_affine, affine), shots_in_green[0].camera.grid)
-    tracked = []
-    for images in shots_in_green:
+
+    def tracked(images: GreenImages) -> tuple[Array, Array]:
         move = rough_move(images.view, images.seen_by_hr(footprint))
         found, rest = track_coarse(images.view, images.seen_by_hr(footprint.after(move)))
-        tracked.append((found, apply_affine(moved_from_still(move), found + rest) - found))
-    points, shifts = (np.vstack(part) for part in zip(*tracked, strict=True))
+        return found, apply_affine(moved_from_still(move), found + rest) - found
+
+    points, shifts = (np.vstack(part) for part in zip(*mapped(tracked, shots_in_green), strict=True))
     if len(points) < LEAST_POINTS:
         raise RigError(NO_MATCH)
     correction, _ = cv2.estimateAffine2D(points, points + shifts, ransacReprojThreshold=1.0)
@@ -120,12 +122,24 @@ def _coarse(shots_in_green: Sequence[GreenImages], affine: Array) -> Array:
 
 
 def _own_moves(shots_in_green: Sequence[GreenImages], alignment: Alignment, footprint: HrFootprint) -> dict[str, Move]:
-    matches = {s.name: match_arms(s, s.through(alignment.hr_stop), footprint) for s in shots_in_green}
+    matches = _by_name(lambda s: match_arms(s, s.through(alignment.hr_stop), footprint), shots_in_green)
     return {name: match.move for name, match in matches.items() if match}
 
 
-def _matches(images: GreenImages, board: BoardView | None, alignment: Alignment, footprint: HrFootprint) -> Matches:
+def _by_name(measure: Callable[[GreenImages], Result], shots: Sequence[GreenImages]) -> dict[str, Result]:
+    return dict(zip([shot.name for shot in shots], mapped(measure, shots), strict=True))
+
+
+def _matches(
+    board_of: dict[str, BoardView],
+    alignment: Alignment,
+    still: HrFootprint,
+    moves: dict[str, Move],
+    images: GreenImages,
+) -> Matches:
     """Against the views through the hr arm's stop, so that neither parallax nor defocus passes for misalignment."""
+    board = board_of.get(images.name)
+    footprint = still.after(moves[images.name])
     expected = images.through(alignment.hr_stop)
     seen = images.seen_by_hr(footprint)
     if board is None:

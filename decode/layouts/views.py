@@ -1,8 +1,7 @@
 """Light fields as folders of sRGB-encoded pictures. Those that lfrig writes are `view_RR_CC.png`."""
 
 import json
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from lfrig.decode.outputs import RECORD
 from lfrig.decode.sensor.images import as_linear, bits_of, display_to_linear, encode_png, read_image
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.decode.support.files import write_bytes, write_text
+from lfrig.decode.support.threads import mapped
 
 WRITERS = 4
 MODEL_FILE = "model.json"  # beside super-resolved views
@@ -114,17 +114,11 @@ def write_views(folder: Path, lf: LightField | ViewStream, bits: int = 16) -> No
             "Choose another folder."
         )
 
-    def write(path: Path, view: Array) -> None:
+    def write(path_and_view: tuple[Path, Array]) -> None:
+        path, view = path_and_view
         write_bytes(path, encode_png(linear_to_display(view, bits)))
 
-    with ThreadPoolExecutor(WRITERS) as pool:
-        pending: deque[Future[None]] = deque()
-        for path, view in zip(paths.values(), stream.views, strict=True):
-            pending.append(pool.submit(write, path, view))
-            if len(pending) > WRITERS:
-                pending.popleft().result()
-        for future in pending:
-            future.result()
+    list(mapped(write, zip(paths.values(), stream.views, strict=True), WRITERS))
     write_text(folder / VALID_FILE, json.dumps({"valid_views": stream.about.valid_views.astype(int).tolist()}))
     if enlargement := stream.about.provenance.enlargement:
         write_text(folder / MODEL_FILE, json.dumps(asdict(enlargement)))

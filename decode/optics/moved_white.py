@@ -53,12 +53,13 @@ class MovableWhite:
             shadows.append(shadow)
         return cls(clean, shadows, hot)
 
-    def after(self, move: Move) -> Array:
-        """(P, h, w) like `Response.white`: hot pixels are 0."""
-        planes = np.empty_like(self.clean.planes)
+    def after(self, move: Move, wanted: Array | None = None) -> Array:
+        """(P, h, w) like `Response.white`: hot pixels are 0. So are the planes that `wanted` (P,) leaves out."""
+        planes = np.zeros(self.clean.planes.shape, np.float32)
         step = self.clean.step
         still_from_moved = moved_from_still(move.inverse())
-        for source, target, origin in zip(self.clean.planes, planes, self.clean.origins, strict=True):
+        for p in range(len(planes)) if wanted is None else np.flatnonzero(wanted):
+            source, target, origin = self.clean.planes[p], planes[p], self.clean.origins[p]
             sensor_from_plane = np.array([[step, 0, origin[0]], [0, step, origin[1]], [0, 0, 1]], float)
             source_from_target = np.linalg.solve(sensor_from_plane, still_from_moved @ sensor_from_plane)
             in_bands(_resample_rows, len(target), 8 * TILE_ROWS, source, source_from_target, target)

@@ -13,8 +13,9 @@ from lfrig.decode.optics.geometry import Lattice, apply_affine, moved_from_still
 from lfrig.decode.optics.lenslet_camera import LensletCamera
 from lfrig.decode.optics.move import Move
 from lfrig.decode.provenance import Lenslets, Provenance
-from lfrig.decode.resample.views_kernel import LANES, Angles, FlatField, sample_lenslets
-from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.resample.views_kernel import LANES, SKIPPED, Angles, FlatField, sample_lenslets
+from lfrig.decode.sensor.frame import Frame, KernelFrame
+from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import in_bands
 
 DIMMEST_SAMPLE = 0.04  # of the white frame's centres; under it a sample is all noise and stray light
@@ -40,23 +41,25 @@ def decode_views(
     response = camera.response
     response.require_match(frame)
     steps = view_steps(views, stride)
+    pixels, colour = _needed_for(camera.colour, frame)
+    used = pixels.channels != SKIPPED
     centres, white, sensor_from_step = camera.centres, response.white, camera.sensor_from_step
     if move and move.rms_px:
         centres = apply_affine(moved_from_still(move), centres)
-        white = camera.movable_white.after(move)
+        white = camera.movable_white.after(move, used)
         sensor_from_step = moved_from_still(move)[:2, :2] @ sensor_from_step
     # The kernel works along the sensor's own axes; the view's mirroring and quarter turns only reorder views.
     is_upright = np.trace(np.abs(sensor_from_step)) >= np.trace(np.abs(sensor_from_step[::-1]))
     turn = np.sign(sensor_from_step) * (np.eye(2) if is_upright else 1 - np.eye(2))
     view_places = (steps @ turn / stride + views // 2).astype(int)
     angles = Angles(steps[0, :, 0].copy(), sensor_from_step @ turn.T, view_places @ [1, views])
-    dimmest = np.float32(DIMMEST_SAMPLE * camera.centre_white * frame.planes_per_channel)
+    planes_per_channel = used.sum() / (pixels.channels.max() + 1)
+    dimmest = np.float32(DIMMEST_SAMPLE * camera.centre_white * planes_per_channel)
     flat_field = FlatField(white, response.dark_offset, dimmest)
 
     samples = np.empty((views * views, len(centres), len(camera.colour)), np.float32)
     flags = np.empty(samples.shape[:2], np.uint8)
-    colour = np.ascontiguousarray(camera.colour, np.float32)
-    given = frame.for_kernel(), flat_field, centres, angles, camera.lattice.walls, colour
+    given = pixels, flat_field, centres, angles, camera.lattice.walls, colour
     in_bands(sample_lenslets, len(centres), 8 * LANES, *given, samples.reshape(len(samples), -1), flags)
     if camera.lattice.kind == "hexagonal":
         samples = np.stack([camera.blended(view) for view in samples])
@@ -67,3 +70,13 @@ def decode_views(
     lenslets = Lenslets(lattice.kind, lattice.pitch_px, lattice.rotation_deg, camera.pupil_steps, camera.optics)
     valid = camera.valid_views(views, stride)
     return LightField(samples.reshape(*shape, -1), valid, flags.reshape(shape), stride, Provenance(lenslets))
+
+
+def _needed_for(colour: Array, frame: Frame) -> tuple[KernelFrame, Array]:
+    """The frame and the matrix for the kernel. Where only one channel is wanted, the other planes are skipped."""
+    pixels = frame.for_kernel()
+    wanted = np.flatnonzero(colour.any(0))
+    if len(wanted) == 1:
+        pixels = pixels._replace(channels=np.where(pixels.channels == wanted[0], 0, SKIPPED))
+        colour = colour[:, wanted]
+    return pixels, np.ascontiguousarray(colour, np.float32)

@@ -15,6 +15,7 @@ from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import inlined, kernel
 
 LANES = 128
+SKIPPED = -1  # in place of a plane's channel
 
 
 class FlatField(NamedTuple):
@@ -64,6 +65,7 @@ def sample_lenslets(
     planes, origins, channels, step, clip_level = frame
     white, dark, dimmest = response
     steps, axes, view_of = angles
+    used = np.flatnonzero(channels != SKIPPED)
     count = len(steps)
     (_, height, width) = planes.shape
     shear = axes[0, 1] / axes[1, 1]
@@ -81,7 +83,7 @@ def sample_lenslets(
     for first in range(start, stop, LANES):
         lanes = min(LANES, stop - first)
         sums = 2
-        for p in range(len(planes)):
+        for p in used:
             plane, lit, offset, down = planes[p], white[p], dark[p], place_y[p]
             for n in range(lanes):
                 y = (centres[first + n, 1] - origins[p, 1]) / step
@@ -133,7 +135,7 @@ def sample_lenslets(
                 r = int(y)
                 shift = np.float32(y - int(y))
                 work[:TERMS] = 0
-                for p in range(len(planes)):
+                for p in used:
                     for s in range(sums):
                         taps = sheared[p, s]
                         into = work[3 * s + channels[p]]

@@ -55,10 +55,6 @@ class Frame:
         """(width, height) in sensor pixels."""
         return self.planes.shape[2] * self.step, self.planes.shape[1] * self.step
 
-    @property
-    def planes_per_channel(self) -> float:
-        return len(self.pattern) / len(set(self.pattern))
-
     def for_kernel(self) -> KernelFrame:
         return KernelFrame(self.planes, self.origins, self.channels, self.step, np.float32(self.clip_level))
 

@@ -15,6 +15,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.optics.calibration import FORMAT, write_calibration
 from lfrig.decode.support.files import write_text
 from lfrig.decode.support.progress import Progress
+from lfrig.decode.support.threads import mapped
 from lfrig.rig.calibrate.verdicts import summarise, verdicts_of
 from lfrig.rig.workspace import Workspace
 from lfrig.rig.workspace.config import ARMS
@@ -95,7 +96,8 @@ def calibration_from(workspace: Workspace, chosen: Chosen, progress: Progress) -
     before = next((record for record in workspace.calibrations() if record.recipe == recipe), None)
     if before and calibration_is_whole(workspace, before):
         return before
-    if damaged := [shot for shot in chosen.shots if not workspace.raws_are_whole(shot)]:
+    are_whole = mapped(workspace.raws_are_whole, chosen.shots)
+    if damaged := [shot for shot, whole in zip(chosen.shots, are_whole, strict=True) if not whole]:
         record = calibration_from(workspace, chosen.without(damaged), progress)
         return record.model_copy(update={"rejected": record.rejected | {shot.name: DAMAGED for shot in damaged}})
 

@@ -26,7 +26,7 @@ from lfrig.rig.commands.common import (
     tuned_weights,
 )
 from lfrig.sr.naming import tuned_file
-from lfrig.sr.training.settings import ABLATIONS, RECIPES, Settings
+from lfrig.sr.training.settings import ABLATIONS, LOSSES, RECIPES, Settings
 
 
 @click.command()
@@ -85,8 +85,11 @@ def sr(as_json: bool, **options: Any) -> None:
     show_default=True,
     help="Of rendered scenes, those degraded as the rig does.",
 )
-@click.option("--start", metavar="FROM", help="bundled, scratch or a weights file [default: bundled, where they fit].")
+@click.option(
+    "--start", metavar="FROM", help="bundled, scratch or weights of any scale [default: bundled, where they fit]."
+)
 @click.option("--recipe", type=click.Choice(RECIPES), help="[default: supervised with truth; else stable or half-size]")
+@click.option("--loss", type=click.Choice(LOSSES), help="Against true views [default: l1-epi for mpvr, else log-mse].")
 @click.option("--scale", type=click.Choice([2, 4, 8]))
 @click.option("--views", type=click.Choice([3, 5, 7]))
 @click.option("--channels", type=click.IntRange(8, 256))

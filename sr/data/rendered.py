@@ -20,6 +20,8 @@ from lfrig.sr.scenes.render import Renderer
 USELESS_HR = 0.05  # the share of samples whose HR image shows something else
 RIGS = (0, 2, 4)  # two near the paper's, and one whose hr arm has a stop
 RESTORED_SHARE = 0.8  # of rig shots; a user may also ask for the HR image as it was shot
+CAPTURED_SHARE = 0.25  # of the papers' samples: like a lenslet camera's decodes, rather than like renderings
+CAPTURED_NOISE = (0.004, 0.04)  # at white
 DENOISED_NOISE = 0.25  # of a view that is averaged with its neighbours, as a share of a sample's
 
 
@@ -32,7 +34,7 @@ class RenderedScenes:
     """Whether views may leave the regular grid."""
     restorer: Restorer | None = None
     has_truth = True
-    reuse = 4
+    reuse = 8
     """Rendering costs more than a step, so each scene is drawn about this many times."""
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
@@ -55,6 +57,9 @@ class RenderedScenes:
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Luma: the views (N, H, W), the HR image (1, sH, sW) and the true views (N, sH, sW)."""
         parallax_px = rng.uniform(0.3, 3.2) * (1 if self.free_views else 2 / scale * (self.views // 2) ** 0.5)
+        captured = rng.uniform() < CAPTURED_SHARE
+        if captured:
+            parallax_px *= rng.uniform(0.2, 0.7)  # one lens gives a narrow baseline
         rays = max(6, scale * 3 // 2)
         renderer = Renderer(*clutter(rng, self.bank, side, scale, parallax_px), rays)
         channel = rng.integers(3)
@@ -66,8 +71,12 @@ class RenderedScenes:
         views = np.stack(
             [cv2.resize(cv2.GaussianBlur(v, (0, 0), softness), size, interpolation=cv2.INTER_AREA) for v in light]
         )
-        noise = np.float32(0.012 * rng.uniform() ** 2) * np.sqrt(np.maximum(views, 0) + 0.01)
-        views += noise * rng.standard_normal(views.shape, np.float32)
+        if captured:
+            views *= rng.normal(1, 0.02 * rng.uniform() ** 2, (len(views), 1, 1)).astype(np.float32)
+            noise = _lenslet_noise(rng, offsets * (self.views // 2), views.shape)
+        else:
+            noise = rng.standard_normal(views.shape, np.float32) * np.float32(0.012 * rng.uniform() ** 2)
+        views += noise * np.sqrt(np.maximum(views, 0) + 0.01)
         truth = linear_to_ycbcr(np.minimum(views, 1.1)[..., None])[:, 0]
         return resize(truth, 1 / scale), truth[len(truth) // 2, None], truth
 
@@ -85,3 +94,14 @@ class RenderedScenes:
             hr = encoded(shot.hr(rendered_scale)[None])
         truth = encoded(shot.truth(steps, rendered_scale).transpose(0, 1))
         return lr[:, 0], resize(hr[:, 0], scale / rendered_scale), resize(truth[:, 0], scale / rendered_scale)
+
+
+def _lenslet_noise(rng: np.random.Generator, steps: Array, shape: tuple[int, ...]) -> Array:
+    """(N, H, W) for views at `steps` (N, 2). Demosaicing shares it between views, and resampling between pixels."""
+    apart_steps = np.linalg.norm(steps[:, None] - steps, axis=-1)
+    shares = np.exp(-0.5 * (apart_steps / rng.uniform(0.2, 0.9)) ** 2).astype(np.float32)
+    noise = np.tensordot(shares, rng.standard_normal(shape, np.float32), 1)
+    grain_px = rng.uniform(0.1, 0.7)
+    noise = np.stack([cv2.GaussianBlur(view, (0, 0), grain_px) for view in noise])
+    strength = np.exp(rng.uniform(*np.log(CAPTURED_NOISE)))
+    return np.asarray(noise * np.float32(strength / noise.std()))

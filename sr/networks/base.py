@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Literal
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.ops.pixels import resize
@@ -30,6 +31,8 @@ class Network(nn.Module):
     """The ablations that change the network itself."""
     bundled_shapes: ClassVar[dict[str, tuple[int, ...]]] = {}
     """The settings, of `scale` and `views`, that it is built for, with the values that have bundled weights."""
+    subpixel_layers: ClassVar[tuple[str, ...]] = ()
+    """Those that have an output for each of the scale x scale pixels within a view's pixel."""
     prefers_channels_last: ClassVar[bool] = True
 
     def __init__(self, **settings: Any) -> None:
@@ -50,6 +53,19 @@ class Network(nn.Module):
     def supervised_scales(self) -> tuple[int, ...]:
         """Training takes turns at these."""
         return self.scales
+
+    def at_scale(self, scale: int) -> "Network":
+        """A copy to train on from at another scale. Each new pixel starts from the filters of those that it covers."""
+        own_scale = self.scales[0]
+        tensors = self.state_dict()
+        for name, tensor in tensors.items():
+            if name.rpartition(".")[0] in self.subpixel_layers:
+                by_pixel = tensor.reshape(-1, own_scale, own_scale, tensor[0].numel()).movedim(-1, 1)
+                resampled = F.adaptive_avg_pool2d(by_pixel, scale)
+                tensors[name] = resampled.movedim(1, -1).reshape(-1, *tensor.shape[1:])
+        network = type(self)(**self.settings | {"scale": scale})
+        network.load_state_dict(tensors)
+        return network
 
     def stored(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The tensors of its weights file, and the description that rebuilds it."""

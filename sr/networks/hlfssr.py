@@ -31,6 +31,7 @@ class HLFSSR(Network):
     name = "hlfssr"
     hybrid = takes_restored = True
     label_free_recipes = ("stable", "paper", "half-size")
+    subpixel_layers = ("lf_up",)
     bundled_shapes: ClassVar = {"scale": (2,)}
 
     def __init__(self, scale: int = 2, channels: int = 64, blocks: int = 4) -> None:

@@ -71,6 +71,7 @@ class MPVR(Network):
     hybrid = False
     loss = "l1-epi"
     removable_parts = ("spatial", "angular", "epi", "epi-h", "epi-v", "attention", "reorganisation")
+    subpixel_layers = ("up.4", "skip")
     bundled_shapes: ClassVar = {"scale": (2, 4), "views": (5,)}
 
     def __init__(

@@ -21,7 +21,7 @@ from lfrig.sr.networks.warp_inputs import (
     second_look,
     view_hints,
 )
-from lfrig.sr.ops.pixels import box, grid_offsets, resize, single_precision, spread, warp
+from lfrig.sr.ops.pixels import box, extremes, grid_offsets, resize, single_precision, spread, warp
 from lfrig.sr.ops.stereo import estimate_disparity, mismatch, seen_from
 
 MOST_STEREO_VIEWS = 16
@@ -131,9 +131,7 @@ class Warp(Network):
         # A first look. The light field alone gives the geometry, so a wrong HR image cannot spoil it.
         with torch.no_grad(), single_precision(hr):
             matched = estimate_disparity(centre, views, offsets) if known is None else known
-            nearest = F.max_pool2d(matched, 5, 1, 2)
-            farthest = -F.max_pool2d(-matched, 5, 1, 2)
-            options = torch.cat([matched, nearest, farthest, box(matched, 7)], 1)
+            options = torch.cat([matched, extremes(matched, 5), box(matched, 7)], 1)
             costs = [soft(mismatch(centre, views, offsets, option), 100) for option in options.split(1, 1)]
             guide = resize(hr[:, :1], 2 / scale)
             disagreement = soft(centre - resize(hr[:, :1], 1 / scale), 60)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lfrig.sr.networks.layers import join, soft
-from lfrig.sr.ops.pixels import box, resize, slopes
+from lfrig.sr.ops.pixels import box, extremes, resize, slopes
 from lfrig.sr.ops.stereo import as_seen, flow_step, reprojection_errors
 
 MOST_REPROJECTED_VIEWS = 8
@@ -38,7 +38,7 @@ def view_hints(
     flow = disparity * step
     first, low = as_seen(guide, flow, "bilinear")
     nudge = flow_step(luma, low)
-    bounds = torch.cat([F.max_pool2d(disparity, 3, 1, 1), -F.max_pool2d(-disparity, 3, 1, 1)], 1) - disparity
+    bounds = extremes(disparity, 3) - disparity
     # Where the flow stretches or folds, the centre does not see what this view sees.
     fold = torch.diff(flow[:, :1], dim=3, append=flow[:, :1, :, -1:]) + torch.diff(
         flow[:, 1:], dim=2, append=flow[:, 1:, -1:]

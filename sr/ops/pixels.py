@@ -1,6 +1,8 @@
 """Resizing, warping and colour, on tensors whose last two axes are y and x."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from math import gcd
 
 import numpy as np
 import torch
@@ -38,11 +40,18 @@ def luminance(linear: Tensor) -> Tensor:
     return torch.mul(linear[0], red).add_(linear[1], alpha=green).add_(linear[2], alpha=blue)
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Other CPUs, and GPUs such as a T4 or a V100, emulate it, which is slower than single precision."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def half_precision(device: torch.device, on_cpu: bool = False) -> torch.autocast:
     """For running a network. `on_cpu` also uses bfloat16, on CPUs that have it; results then agree to about 70 dB."""
     if device.type == "cuda":
         return torch.autocast("cuda", torch.float16)
-    return torch.autocast("cpu", torch.bfloat16, enabled=on_cpu and torch.cpu._is_avx512_bf16_supported())
+    return torch.autocast("cpu", torch.bfloat16, enabled=on_cpu and has_fast_bfloat16(device))
 
 
 def single_precision(x: Tensor) -> torch.autocast:
@@ -76,12 +85,19 @@ def spread(x: Tensor, factor: float) -> Tensor:
 
 def box(x: Tensor, side: int) -> Tensor:
     """The mean over a window, on (B, C, H, W)."""
-    channels = x.shape[1]
-    reach = side // 2
-    padded = F.pad(x.float(), (reach,) * 4, "replicate")
-    taps = padded.new_full((channels, 1, 1, side), 1 / side)
-    with single_precision(x):
-        return F.conv2d(F.conv2d(padded, taps, groups=channels), taps.transpose(2, 3), groups=channels)
+    return _over_windows(x.float(), side, torch.sum) / side**2
+
+
+def extremes(x: Tensor, side: int) -> Tensor:
+    """(B, 1, H, W) -> (B, 2, H, W): the greatest and the least in a window."""
+    return torch.cat([_over_windows(x, side, torch.amax), _over_windows(x, side, torch.amin)], 1)
+
+
+def _over_windows(x: Tensor, side: int, combine: Callable[[Tensor, int], Tensor]) -> Tensor:
+    """Down, and then across. On few channels this is ten times as fast as torch's pooling or convolution."""
+    padded = F.pad(x, (side // 2,) * 4, "replicate")
+    down = combine(padded.unfold(2, side, 1), -1)
+    return combine(down.unfold(3, side, 1), -1)
 
 
 def slopes(x: Tensor) -> Tensor:
@@ -98,7 +114,11 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     height, width = (flow if flow.shape[-2:] != (1, 1) else image).shape[-2:]
     still, per_pixel = _sampling_grid(height, width, image.device)
     grid = torch.addcmul(still, flow.float(), per_pixel).permute(0, 2, 3, 1)
-    return F.grid_sample(image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False)
+    # A CPU gives each picture of a batch to one thread, so a single picture goes in as a batch of bands.
+    bands = gcd(height, torch.get_num_threads()) if len(grid) == 1 and not image.is_cuda else 1
+    grid = torch.unflatten(grid, 1, (bands, -1)).flatten(0, 1)
+    moved = F.grid_sample(image.float().expand(len(grid), -1, -1, -1), grid, mode, "border", align_corners=False)
+    return torch.unflatten(moved, 0, (-1, bands)).movedim(1, 2).flatten(2, 3)
 
 
 @lru_cache(8)

@@ -53,8 +53,8 @@ class Measurements:
         lenslets, arm = lf.provenance.lenslets, lf.provenance.hr_arm
         assert lenslets and arm
         taken = PupilMoments.of(lf, optics=nominal_optics(lenslets))
-        moments = torch.from_numpy(taken.moments).to(device).movedim(-1, 0).expand(3, -1, -1, -1)
-        image = torch.tensor(hr, dtype=torch.float32, device=device).movedim(-1, 0).expand(3, -1, -1)
+        moments = torch.from_numpy(taken.moments).to(device).movedim(-1, 0).expand(3, -1, -1, -1).contiguous()
+        image = torch.tensor(hr, dtype=torch.float32, device=device).movedim(-1, 0).expand(3, -1, -1).contiguous()
         return cls(RigOptics(taken.pupil, hr_stop(arm)), moments, image, _noise_of(lf))
 
     @property

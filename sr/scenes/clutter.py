@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -14,6 +15,8 @@ from lfrig.sr.scenes.render import Lens
 from lfrig.sr.scenes.shapes import Form, Scene, Shape, card, turn
 
 FOCUS_MM, DEPTH_MM = 1000.0, 220.0
+PATTERNED = 0.15  # the share of surfaces like cloth, grilles and wallpaper, which alias most
+PERIODS_PX = (0.9, 10.0)  # of a view
 
 
 def texture_bank(folder: Path | None) -> list[Array]:
@@ -44,11 +47,13 @@ def clutter(
         density = scale * np.exp(rng.uniform(-0.2, 1.3))
         width, height = np.clip(np.array([width_mm, height_mm]) * density, 2, picture.shape[1::-1]).astype(int)
         x, y = rng.integers(picture.shape[1] - width + 1), rng.integers(picture.shape[0] - height + 1)
+        piece = picture[y : y + height, x : x + width]
+        if rng.uniform() < PATTERNED:
+            piece = _repeating(rng, piece, density)
         contrast = min(rng.uniform(0.1, 1.8), 1)
-        return np.asarray(
-            picture[y : y + height, x : x + width] * np.float32(contrast * rng.uniform(0.6, 1.2))
-            + np.float32((1 - contrast) * rng.uniform() ** 2)
-        )
+        gain = np.float32(contrast * rng.uniform(0.6, 1.2))
+        haze = np.float32((1 - contrast) * rng.uniform() ** 2)
+        return np.asarray(piece * gain + haze)
 
     spread = DEPTH_MM * rng.uniform() ** 1.2
     far = FOCUS_MM + spread / 2 + rng.uniform(-0.6, 0.6) * DEPTH_MM
@@ -71,3 +76,13 @@ def clutter(
     lamp = rng.normal((0, 0, -1), 0.7)
     x, y, z = lamp / np.linalg.norm(lamp) * rng.uniform(0, 0.75)
     return Scene(tuple(shapes), lamp=(x, y, z)), lens
+
+
+def _repeating(rng: np.random.Generator, picture: Array, texels_per_px: float) -> Array:
+    """The same size, covered in small copies of its own corner."""
+    height, width = picture.shape[:2]
+    shortest, longest = np.log(PERIODS_PX)
+    periods_px = np.exp(rng.uniform(shortest, longest, 2))
+    across, down = np.maximum(periods_px * texels_per_px, 2).astype(int).tolist()
+    motif = cv2.resize(picture[: 4 * down, : 4 * across], (across, down), interpolation=cv2.INTER_AREA)
+    return np.tile(motif, (height // down + 1, width // across + 1, 1))[:height, :width]

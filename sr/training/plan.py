@@ -33,6 +33,7 @@ class Plan:
     started_from: str | dict[str, Any]
     source: Source
     recipe: str
+    loss: str
     scales: tuple[int, ...]
 
     def validation(self, patch: int, count: int = VALIDATION_SAMPLES) -> list[Sample]:
@@ -80,7 +81,10 @@ def make_plan(settings: Settings) -> Plan:
     if recipe in ("stable", "paper") and (network.views or settings.views or 3) != 3:
         raise RigError(f"the {recipe} recipe needs 3x3 views. Use --views 3, or --recipe half-size.")
     scales = network.supervised_scales if recipe == "supervised" else network.scales[:1]
-    return Plan(network, started_from, source, recipe, (settings.scale,) if settings.scale else scales)
+    if settings.loss == "l1-epi" and (network.free_views or isinstance(network, Restorer)):
+        raise RigError(f"{network.name} does not learn on whole grids of views, so it has no EPIs. Leave out --loss.")
+    loss = settings.loss or ("l1-epi" if settings.papers_schedule else network.loss)
+    return Plan(network, started_from, source, recipe, loss, (settings.scale,) if settings.scale else scales)
 
 
 def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]]:
@@ -103,8 +107,11 @@ def _starting_network(settings: Settings) -> tuple[Network, str | dict[str, Any]
     if kind is Restorer:
         network, card = read_weights(weights_file(settings.model if start == "bundled" else start))
         return network, card
-    model = load_model(settings.model if start == "bundled" else start, settings.scale, "cpu")
-    return model.network.requires_grad_(True), model.card
+    model = load_model(weights_file(settings.model if start == "bundled" else start, settings.scale), device="cpu")
+    network = model.network
+    if settings.scale and settings.scale not in network.scales:
+        network = network.at_scale(settings.scale)
+    return network.requires_grad_(True), model.card
 
 
 def _starting_plugin(settings: Settings, plugin: PluginName) -> tuple[Network, str | dict[str, Any]]:

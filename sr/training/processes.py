@@ -26,13 +26,6 @@ class Processes:
             return f"{self.count} x {torch.cuda.get_device_name(self.device)}"
         return f"{self.count} x {platform.machine()} CPU, {torch.get_num_threads()} threads"
 
-    @property
-    def has_fast_bfloat16(self) -> bool:
-        """Other CPUs, and GPUs such as a T4 or a V100, emulate it, which is slower than single precision."""
-        if self.device.type == "cuda":
-            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-        return torch.cpu._is_avx512_bf16_supported()
-
     def share(self, modules: nn.Module, seconds: float) -> float:
         """Average the gradients over all processes, and the clock too, so that all stop at the same step."""
         if self.count == 1:

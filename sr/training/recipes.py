@@ -40,14 +40,14 @@ def epi_gradient_loss(a: Tensor, b: Tensor) -> Tensor:
     return torch.stack([(a - b).diff(dim=axis).abs().mean() for axis in (1, 2, 3, 4)]).sum()
 
 
-def supervised_loss(network: Network, batch: Sample, papers: bool, without: Sequence[str]) -> Tensor:
+def supervised_loss(network: Network, batch: Sample, loss: str, without: Sequence[str]) -> Tensor:
     if network.free_views:
         targets = torch.randperm(batch.lr.shape[1] * batch.lr.shape[2])[:WARP_TARGETS]
         error = network(batch.lr, batch.hr, batch.offsets, targets) - batch.truth.flatten(1, 2)[:, targets]
     else:
         result = network(batch.lr, batch.hr)
         error = result - batch.truth
-        if papers or network.loss == "l1-epi":
+        if loss == "l1-epi":
             epi = epi_gradient_loss(result, batch.truth) if "epi-loss" not in without else 0
             return torch.as_tensor(error.abs().mean() + epi)
     # The mean of log MSE is the mean PSNR, which is what is scored. The floor keeps blank patches from ruling.
@@ -60,7 +60,7 @@ def stages_for(
     recipe: str,
     network: Network,
     real_data: bool,
-    papers: bool,
+    loss: str,
     without: Sequence[str],
     channels: int | None = None,
     blocks: int | None = None,
@@ -69,12 +69,12 @@ def stages_for(
     """The helper networks are sized like HLFSSR. For a user's network, `channels` and `blocks` size them."""
 
     def half_size_loss(batch: Sample) -> Tensor:
-        return supervised_loss(network, one_size_down(batch), papers, without)
+        return supervised_loss(network, one_size_down(batch), loss, without)
 
     if isinstance(network, Restorer):
         return [Stage("network", network, lambda batch: restoring_loss(network, batch), 1)]
     if recipe == "supervised":
-        return [Stage("network", network, lambda batch: supervised_loss(network, batch, papers, without), 1)]
+        return [Stage("network", network, lambda batch: supervised_loss(network, batch, loss, without), 1)]
     if recipe == "half-size":
         return [Stage("network", network, half_size_loss, 1)]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RECIPES = ("supervised", "stable", "paper", "half-size")
+LOSSES = ("log-mse", "l1-epi")
 ABLATIONS = {
     "hlfssr": ("epi-loss", "hr-loss", "reorganisation"),
     "mpvr": ("epi-loss", "spatial", "angular", "epi", "epi-h", "epi-v", "attention", "reorganisation"),
@@ -24,6 +25,8 @@ class Settings:
     """"bundled", "scratch" or a weights file. By default bundled, unless the network's shape is changed."""
     recipe: str | None = None
     """By default supervised where side views have truth; else stable for HLFSSR and half-size for the rest."""
+    loss: str | None = None
+    """Against true views. By default l1-epi for MPVR and with the papers' schedule, and else log-mse."""
     scale: int | None = None
     views: int | None = None
     grid: tuple[int, int] | None = None

@@ -14,6 +14,7 @@ from lfrig.sr.data.samples import Sample
 from lfrig.sr.data.stored import Pairs
 from lfrig.sr.models import placed, write_weights
 from lfrig.sr.ops.memory import out_of_memory_means
+from lfrig.sr.ops.pixels import has_fast_bfloat16
 from lfrig.sr.training.batches import batches_for
 from lfrig.sr.training.curves import write_curves
 from lfrig.sr.training.judging import Judge
@@ -59,7 +60,7 @@ class _Trainer:
             self.plan.recipe,
             self.network,
             real_data,
-            settings.papers_schedule,
+            self.plan.loss,
             settings.without,
             settings.channels,
             settings.blocks,
@@ -127,10 +128,11 @@ class _Trainer:
     def _step(self, stage: Stage, batch: Sample, rehearsal: Sample | None, began: float) -> None:
         settings, state = self.settings, self.state
         torch.manual_seed(settings.seed + state.step)  # so that a resumed run draws the same
-        with torch.autocast(self.processes.device.type, torch.bfloat16, enabled=self.processes.has_fast_bfloat16):
+        device = self.processes.device
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
             loss = stage.loss(batch)
             if rehearsal and stage.module is self.network:
-                loss = loss + supervised_loss(self.network, rehearsal, settings.papers_schedule, settings.without)
+                loss = loss + supervised_loss(self.network, rehearsal, self.plan.loss, settings.without)
         self.optimiser.zero_grad()
         torch.autograd.backward(loss)
         state.step += 1

@@ -19,6 +19,7 @@ from lfrig.decode.support.arrays import linear_to_srgb
 from lfrig.sr.evaluation import compare
 from lfrig.sr.inference import ViewRenderer, super_resolve
 from lfrig.sr.models import load_model
+from lfrig.sr.ops.pixels import has_fast_bfloat16
 from lfrig.sr.self_test import try_models
 from lfrig.sr.training import soap
 from lfrig.sr.training.batches import spare_cores
@@ -161,7 +162,7 @@ def test_each_rank_opens_only_its_own_gpu_and_takes_its_share_of_the_cores(monke
         monkeypatch.setattr(distributed, name, lambda *given: None)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(16), raising=False)
     with pretend_cuda(native_bfloat16=False) as gpu, joined(None) as processes:
-        assert gpu.opened == ["cuda:2"] and not processes.has_fast_bfloat16 and spare_cores() == 3
+        assert gpu.opened == ["cuda:2"] and not has_fast_bfloat16(processes.device) and spare_cores() == 3
 
 
 def test_torchrun_takes_the_manuals_line():

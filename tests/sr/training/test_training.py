@@ -62,7 +62,7 @@ def test_the_papers_loss_is_blind_to_detail_that_cancels_in_a_group_and_the_stab
     for recipe in ("paper", "stable"):
         torch.manual_seed(0)
         network = Fixed(channels=8, blocks=1)
-        *_, last = stages_for(recipe, network, False, False, ())
+        *_, last = stages_for(recipe, network, False, network.loss, ())
         losses = []
         for network.answer in (sample.truth[None], sample.truth[None] + signs * stripes):
             torch.manual_seed(1)
@@ -97,7 +97,7 @@ def test_a_rigs_views_are_reduced_as_microlenses_sample_and_the_papers_by_bicubi
 def test_every_loss_stays_on_its_device_and_runs_in_mixed_precision(sample, device, kind, recipe, real):
     """What can be checked of the CUDA path without CUDA."""
     network = kind(channels=8, blocks=1, **{"views": 3} if kind is MPVR else {})
-    for stage in stages_for(recipe, network, real, False, ()):
+    for stage in stages_for(recipe, network, real, network.loss, ()):
         stage.module.to(device)
         with torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu"):
             loss = stage.loss(sample.batched().to(device))
