@@ -1,11 +1,13 @@
-"""Tuning on a simulated rig's own dataset, against true side views: python benchmarks/tuning.py FOLDER MODEL MINUTES
+"""Tuning on a simulated rig's own dataset, against true side views: python benchmarks/tuning.py FOLDER [MODEL MINUTES]
 
-FOLDER keeps the dataset between runs. Training sees neither the truth nor the scenes that are scored.
+With no model, it ranks the bundled ones by their label-free and their true scores instead. FOLDER keeps the dataset
+between runs. Training sees neither the truth nor the scenes that are scored.
 """
 
 import json
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 
 import common  # noqa: F401
@@ -19,8 +21,9 @@ from lfrig.decode.optics.geometry import view_steps
 from lfrig.rig.simulator.model import random_rig
 from lfrig.rig.simulator.optics import true_view
 from lfrig.rig.simulator.targets import staged
-from lfrig.sr.data.stored import luma_sample, restored_pair
-from lfrig.sr.models import load_restorer
+from lfrig.sr.data.stored import luma_sample, pair_as_shot, restored_pair
+from lfrig.sr.evaluation import evaluate
+from lfrig.sr.models import load_model, load_restorer
 from lfrig.sr.ops.pixels import linear_to_ycbcr
 from lfrig.sr.training import judging
 from lfrig.sr.training.settings import Settings
@@ -49,32 +52,55 @@ def make_dataset(folder):
     (folder / "manifest.json").write_text(json.dumps({"format_version": 1, "pairs": pairs}))
 
 
-def with_truth(folder, n):
+def with_truth(folder, n, restore=True):
     truth = linear_to_ycbcr(np.load(folder / f"{n}.npy"))[:, :, 0]
     top, left = ((length // 2 - SIDE) // 2 for length in truth.shape[-2:])
     restorer = load_restorer(torch.device("cpu")).network
-    sample = luma_sample(*restored_pair(folder / f"pairs/{n}.h5", 3, 2, restorer, (top, left, SIDE)))
+    pair, window = folder / f"pairs/{n}.h5", (top, left, SIDE)
+    sample = luma_sample(*restored_pair(pair, 3, 2, restorer, window) if restore else pair_as_shot(pair, 3, 2, window))
     return sample._replace(truth=truth[..., 2 * top : 2 * (top + SIDE), 2 * left : 2 * (left + SIDE)]).batched()
 
 
-folder, model, minutes = Path(sys.argv[1]), sys.argv[2], float(sys.argv[3])
+def scenes_with_truth(folder, restore=True):
+    return [with_truth(folder, n, restore) for n, split in enumerate(SPLITS) if split == "test"]
+
+
+def correlation(rows):
+    return np.corrcoef(np.transpose(list(rows)))[0, 1]
+
+
+def rank(folder):
+    rows = []
+    for name, restore in [("bicubic", False), *product(["label-free", "warp", "hlfssr"], [False, True])]:
+        model = load_model(name, 2, "cpu", restore=restore)
+        label_free_db = evaluate(folder, model, lpips="none")["mean"]["psnr_db"]
+        rows.append((label_free_db, judging.side_view_db(model.network, scenes_with_truth(folder, restore))))
+        print(f"{name}, {'restored' if restore else 'as shot'}: label-free {rows[-1][0]:.2f}, true {rows[-1][1]:.2f}")
+    print(f"correlation {correlation(rows):.2f}")
+
+
+def tune(folder, model, minutes):
+    tests = scenes_with_truth(folder)
+    usual, rows = judging.Judge.judge, {}
+
+    def watched(judge, state, best):
+        scores = usual(judge, state, best)
+        rows[state.step] = scores["label_free_db"], judging.side_view_db(judge.network, tests)
+        print(f"step {state.step}: {scores}, true {rows[state.step][1]:.2f} dB", flush=True)
+        return scores
+
+    judging.Judge.judge = watched
+    shutil.rmtree(folder / model, ignore_errors=True)
+    out = folder / model / "weights.safetensors"
+    card = train(Settings(out, (folder,), model, minutes=float(minutes), batch=2, device="cpu"))
+    start, kept = (rows[step][1] for step in (0, card["kept_step"]))
+    print(f"true PSNR {start:.2f} -> {kept:.2f} dB; correlation {correlation(rows.values()):.2f}")
+
+
+folder = Path(sys.argv[1])
 if not (folder / "manifest.json").exists():
     make_dataset(folder)
-tests = [with_truth(folder, n) for n, split in enumerate(SPLITS) if split == "test"]
-usual, rows = judging.Judge.judge, {}
-
-
-def watched(judge, state, best):
-    scores = usual(judge, state, best)
-    device = next(judge.network.parameters()).device
-    rows[state.step] = scores["label_free_db"], judging.side_view_db(judge.network, [t.to(device) for t in tests])
-    print(f"step {state.step}: {scores}, true {rows[state.step][1]:.2f} dB", flush=True)
-    return scores
-
-
-judging.Judge.judge = watched
-shutil.rmtree(folder / model, ignore_errors=True)
-card = train(Settings(folder / model / "weights.safetensors", (folder,), model, minutes=minutes, batch=2))
-correlation = torch.tensor(list(rows.values())).T.corrcoef()[0, 1]
-start, kept = (rows[step][1] for step in (0, card["kept_step"]))
-print(f"true PSNR {start:.2f} -> {kept:.2f} dB; correlation with the label-free score {correlation:.2f}")
+if sys.argv[2:]:
+    tune(folder, *sys.argv[2:])
+else:
+    rank(folder)

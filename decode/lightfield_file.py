@@ -2,19 +2,16 @@
 
 import json
 from contextlib import AbstractContextManager
-from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import cv2
 import h5py
 import numpy as np
 
-from lfrig.decode.errors import RigError, about
-from lfrig.decode.lightfield import LightField, Pair, ViewStream, centred, widest_stride
-from lfrig.decode.limits import require_room
+from lfrig.decode.errors import about
+from lfrig.decode.lightfield import LightField, Pair, ViewStream
+from lfrig.decode.lightfield_reader import LightFieldReader, Window
 from lfrig.decode.optics.microlens import view_table
-from lfrig.decode.provenance import Provenance
 from lfrig.decode.sensor.images import THUMBNAIL_PX, encode_jpeg
 from lfrig.decode.support.arrays import Array, linear_to_display
 from lfrig.decode.support.hdf5 import create_h5, open_h5
@@ -22,9 +19,6 @@ from lfrig.decode.support.threads import mapped
 
 FORMAT = 1
 WHITE_LEVEL = 8192  # three stops of headroom, and steps finer than the sensor's read noise
-
-Window = tuple[int, int, int]
-"""A square of the view: top, left and side."""
 
 
 def open_light_field(path: Path) -> AbstractContextManager[h5py.File]:
@@ -100,43 +94,13 @@ def read_h5(
     `denoised` gives them as `LightField.thinned` does.
     """
     with open_light_field(path) as file, about(path):
-        shape = file["lf"].shape
-        if len(shape) != 5:
-            raise RigError(f"its lf has shape {shape}, not (V, U, H, W, C). Make it with `rig decode`.")
-        provenance = Provenance.from_description(json.loads(file.attrs.get("geometry", "{}")))
-        step = int(file.attrs.get("view_step", 1))
-        valid = file["valid_views"][()] > 0 if "valid_views" in file else np.ones(shape[:2], bool)
-
-        def part(chosen: tuple[slice, ...]) -> LightField:
-            where = (*chosen, *_slices(window, 1))
-            flags = file["lf_flags"][where] if "lf_flags" in file else None
-            return LightField(_linear(file, "lf", where), valid[chosen], flags, step, provenance)
-
-        if not views:
-            require_room(file["lf"].shape if window is None else ())
-            return part((slice(None), slice(None)))
-        if stride is None:
-            stride = widest_stride(valid, views) if provenance.lenslets else 1
-        chosen = centred(shape, views, stride)
-        lf = part(chosen)
-        if denoised and lf.denoises(stride):
-            places = product(*(range(axis.start, axis.stop, stride) for axis in chosen))
-            for view, place in zip(lf.views.reshape(-1, *lf.centre.shape), places, strict=True):
-                around = part(tuple(slice(max(n - 1, 0), n + 2) for n in place))
-                view[:] = around.denoised(*(min(n, 1) for n in place))
-        return replace(lf, view_step=step * stride)
+        return LightFieldReader(file).views(views, stride, window, denoised)
 
 
 def read_h5_hr(path: Path | str, scale: int, window: Window | None = None) -> Array | None:
     """(sH, sW, 3) linear, if the file has an HR image at that scale."""
-    with open_light_field(Path(path)) as file:
-        return _linear(file, f"hr_x{scale}", _slices(window, scale)) if f"hr_x{scale}" in file else None
-
-
-def read_h5_flags(path: Path, scale: int, window: Window | None = None) -> Array:
-    """(sH, sW): those of a pair's HR image at that scale."""
-    with open_light_field(path) as file:
-        return np.asarray(file[f"hr_x{scale}_flags"][_slices(window, scale)])
+    with open_light_field(Path(path)) as file, about(path):
+        return LightFieldReader(file).hr(scale, window) if f"hr_x{scale}" in file else None
 
 
 def _thumbnail(pixels: Array) -> bytes:
@@ -144,14 +108,6 @@ def _thumbnail(pixels: Array) -> bytes:
     return encode_jpeg(
         linear_to_display(cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)), 80
     )
-
-
-def _slices(window: Window | None, scale: int) -> tuple[slice, ...]:
-    return tuple(slice(start * scale, (start + window[2]) * scale) for start in window[:2]) if window else ()
-
-
-def _linear(file: h5py.File, name: str, part: tuple[slice, ...]) -> Array:
-    return np.asarray(file[name][part] * np.float32(1 / file.attrs["white_level"]))
 
 
 def _quantised(pixels: Array, white_level: int) -> Array:

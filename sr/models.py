@@ -29,6 +29,7 @@ MOST_DETAIL = 300  # characters of torch's account of a misfit
 BUNDLED = Path(__file__).resolve().parent / "weights"
 NETWORKS: dict[str, type[Network]] = {"hlfssr": HLFSSR, "mpvr": MPVR, "warp": Warp}
 TRAINABLE = NETWORKS | {"restorer": Restorer}
+LABEL_FREE = "label-free"  # a small HLFSSR that has never seen a true side view
 
 
 class NoSuchScale(RigError):
@@ -59,7 +60,8 @@ class Model:
         """Which they are, in words."""
         if self.file is None:
             return "no weights file"
-        return "bundled" if self.file.parent == BUNDLED else self.file.name
+        is_usual = self.file.parent == BUNDLED and self.file.stem != LABEL_FREE
+        return "bundled" if is_usual else self.file.name
 
     def describe(self) -> dict[str, Any]:
         """What each result records of it."""
@@ -98,7 +100,7 @@ def load_model(
     tuned: Path | None = None,
     restore: bool = True,
 ) -> Model:
-    """`name` is hlfssr, warp, mpvr, bicubic, a weights file or FILE.py:Class[=WEIGHTS].
+    """`name` is hlfssr, warp, mpvr, label-free, bicubic, a weights file or FILE.py:Class[=WEIGHTS].
 
     The scale defaults to its smallest. `views` is passed to a user's class. Weights that `rig train` left in the
     folder `tuned` stand in for the bundled ones, unless the name starts with "bundled:". Without `restore`, a
@@ -145,7 +147,7 @@ def load_restorer(device: torch.device, tuned: Path | None = None) -> LoadedRest
 def weights_file(name: str, scale: int | None = None, tuned: Path | None = None) -> Path:
     if name in TRAINABLE and (own := _tuned_weights(tuned, name, scale)):
         return own
-    if (kind := name.removeprefix(BUNDLED_PREFIX)) in TRAINABLE:
+    if (kind := name.removeprefix(BUNDLED_PREFIX)) in (*TRAINABLE, LABEL_FREE):
         offered = sorted(BUNDLED.glob(f"{kind}*.safetensors"))
         return next((file for file in offered if file.stem == f"{kind}-x{scale}"), offered[0])
     if not Path(name).is_file() or name.endswith(".py"):

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from lfrig.decode.errors import RigError
+from lfrig.decode.errors import RigError, about
 from lfrig.decode.lightfield import CLIPPED, INVALID
-from lfrig.decode.lightfield_file import Window, open_light_field, read_h5, read_h5_flags, read_h5_hr
+from lfrig.decode.lightfield_file import open_light_field
+from lfrig.decode.lightfield_reader import LightFieldReader, OpenFiles, Window
+from lfrig.decode.support.hdf5 import as_damage_to
 from lfrig.sr.data.samples import Sample, one_size_down, parallax_shifts, sheared
-from lfrig.sr.data.stored import pair_files, pair_sample
-from lfrig.sr.ops.pixels import grid_offsets
+from lfrig.sr.data.stored import luma_sample, pair_files
+from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr
 
 
 class Patches(Dataset[dict[str, Tensor]]):
@@ -49,6 +51,7 @@ class Patches(Dataset[dict[str, Tensor]]):
         self.half_size = half_size
         self.flips = flips
         self.masks = masks
+        self._open_pairs = OpenFiles()
         self.windows: list[tuple[Path, Window]] = []
         for path in pair_files(Path(folder), split):
             with open_light_field(path) as file:
@@ -69,14 +72,16 @@ class Patches(Dataset[dict[str, Tensor]]):
 
     def __getitem__(self, index: int) -> dict[str, Tensor]:
         path, window = self.windows[index]
+        with as_damage_to(path), about(path):
+            pair = self._open_pairs[path]
+            lf = pair.views(self.views, self.stride, window, denoised=self.luma, with_flags=False).views
+            hr = pair.hr(self.scale, window)
+            faults = self._faults(pair, window) if self.masks else None
         if self.luma:
-            return self._as_trained(path, window)
-        lf = read_h5(path, self.views, self.stride, window).views
-        return {"lf": torch.from_numpy(lf), "hr": torch.from_numpy(read_h5_hr(path, self.scale, window))}
+            return self._as_trained(luma_sample(linear_to_ycbcr(lf), linear_to_ycbcr(hr)), faults)
+        return {"lf": torch.from_numpy(lf), "hr": torch.from_numpy(hr)}
 
-    def _as_trained(self, path: Path, window: Window) -> dict[str, Tensor]:
-        sample = pair_sample(path, self.views, self.scale, window, self.stride)
-        faults = self._faults(path, window) if self.masks else None
+    def _as_trained(self, sample: Sample, faults: Sample | None) -> dict[str, Tensor]:
         if self.half_size:
             shifts = parallax_shifts(sample.batched())
             sample = one_size_down(sample.batched(), shifts).first()
@@ -90,12 +95,12 @@ class Patches(Dataset[dict[str, Tensor]]):
         patch = {name: getattr(sample, name) for name in names}
         return patch | ({f"{name}_mask": getattr(faults, name) == 0 for name in names} if faults else {})
 
-    def _faults(self, path: Path, window: Window) -> Sample:
+    def _faults(self, pair: LightFieldReader, window: Window) -> Sample:
         """A sample that is 1 where a pixel is clipped or invalid, and 0 elsewhere."""
-        lf = read_h5(path, self.views, self.stride, window)
+        lf = pair.views(self.views, self.stride, window)
         assert lf.flags is not None
         in_views = (lf.flags & (CLIPPED | INVALID) > 0) | ~lf.valid_views[..., None, None]
-        in_hr = read_h5_flags(path, self.scale, window)[None] & (CLIPPED | INVALID) > 0
+        in_hr = pair.hr_flags(self.scale, window)[None] & (CLIPPED | INVALID) > 0
         offsets = grid_offsets(self.views, self.views)
         return Sample(torch.from_numpy(in_views).float(), torch.from_numpy(in_hr).float(), offsets, torch.empty(0))
 

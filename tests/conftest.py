@@ -7,6 +7,9 @@ import pytest
 from click.testing import CliRunner
 
 from lfrig.cli import main
+from lfrig.decode.support.process import tune_process
+
+tune_process()
 
 # libgphoto2 saves its settings under this folder, for every camera and every later process.
 os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()

@@ -4,7 +4,7 @@ import numpy as np
 
 from lfrig.decode.lightfield import INVALID, HrImage
 from lfrig.decode.optics.hr_camera import HrSampling, on_sensor
-from lfrig.decode.resample.develop import ONE, SATURATED_SUM, SIGNAL_SUM, TERMS, WHITE_SUM, WORK_ROWS, ZERO, develop
+from lfrig.decode.resample.develop import ONE, SATURATED_SUM, SIGNAL_SUM, SUMS, WHITE_SUM, WORK_ROWS, ZERO, develop
 from lfrig.decode.sensor.frame import Frame, KernelFrame
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import in_bands, inlined, kernel
@@ -76,7 +76,7 @@ def _sample_rows(
     first = np.zeros(count, np.int32)
     per_x, per_y = np.float32(1 / stretch[0]), np.float32(1 / stretch[1])
     for row in range(start, stop):
-        work[:TERMS] = 0
+        work[:SUMS] = 0
         order = 1 if points[row, -1, 0] > points[row, 0, 0] else -1
         xs, ys = points[row, ::order, 0] / step, points[row, ::order, 1] / step
         at_columns = np.interp(np.arange(width) + (step - 1) / step / 2, xs, ys)

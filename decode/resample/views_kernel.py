@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfrig.decode.resample.develop import ONE, TERMS, WORK_ROWS, ZERO, develop
+from lfrig.decode.resample.develop import ONE, WORK_ROWS, ZERO, develop
 from lfrig.decode.sensor.frame import DARK_UNIT, KernelFrame
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import inlined, kernel
 
-LANES = 128
+LANES = 144  # rows a power of two apart would share the same few cache lines
 SKIPPED = -1  # in place of a plane's channel
 
 
@@ -66,6 +66,8 @@ def sample_lenslets(
     white, dark, dimmest = response
     steps, axes, view_of = angles
     used = np.flatnonzero(channels != SKIPPED)
+    # The first plane of each channel starts its sums, and any other adds to them.
+    keeps = np.array([(channels[:p] == channels[p]).any() for p in range(len(planes))], np.float32)
     count = len(steps)
     (_, height, width) = planes.shape
     shear = axes[0, 1] / axes[1, 1]
@@ -77,14 +79,15 @@ def sample_lenslets(
     patch = np.zeros((3, columns, LANES), np.float32)  # one row of signal, white and saturation
     sheared = np.zeros((len(planes), 3, rows, count, LANES), np.float32)
     place_x, place_y = np.zeros(LANES, np.float32), np.zeros((len(planes), LANES), np.float32)
-    left, top, inside = np.zeros(LANES, np.int64), np.zeros(LANES, np.int64), np.zeros(LANES, np.float32)
+    left, top, inside = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32), np.zeros(LANES, np.float32)
+    row_start, at_pixel, dark_counts = np.zeros(LANES, np.int32), np.zeros(LANES, np.uint32), np.zeros(LANES, np.int16)
     work = np.zeros((WORK_ROWS, LANES), np.float32)
 
     for first in range(start, stop, LANES):
         lanes = min(LANES, stop - first)
         sums = 2
         for p in used:
-            plane, lit, offset, down = planes[p], white[p], dark[p], place_y[p]
+            plane, lit, offset, down = planes[p].ravel(), white[p].ravel(), dark[p].ravel(), place_y[p]
             for n in range(lanes):
                 y = (centres[first + n, 1] - origins[p, 1]) / step
                 x = (centres[first + n, 0] - origins[p, 0]) / step - shear * (y - np.floor(y))
@@ -92,18 +95,18 @@ def sample_lenslets(
                 place_x[n], down[n] = x - np.floor(x), y - np.floor(y)
 
             for r in range(rows):
-                for n in range(lanes):
-                    row = np.uint64(min(max(top[n] + r, 0), height - 1))
-                    for c in range(columns):
-                        column = np.uint64(min(max(left[n] + c, 0), width - 1))
-                        patch[0, c, n] = patch[2, c, n] = plane[row, column]
-                        patch[1, c, n] = lit[row, column]
-                        if offset.size:
-                            patch[0, c, n] -= offset[row, column] * DARK_UNIT
-
+                for n in range(LANES):
+                    row_start[n] = min(max(top[n] + r, 0), height - 1) * width
                 saturated = ZERO
                 for c in range(columns):
                     signal, weight, full = patch[0, c], patch[1, c], patch[2, c]
+                    for n in range(LANES):
+                        at_pixel[n] = row_start[n] + min(max(left[n] + c, 0), width - 1)
+                    for n in range(LANES):
+                        pixel = at_pixel[n]
+                        full[n], weight[n] = plane[pixel], lit[pixel]
+                        if len(offset):
+                            dark_counts[n] = offset[pixel]
                     for n in range(LANES):
                         inside[n] = ONE if weight[n] != ZERO else ZERO  # hot pixels have no weight
                     for w in range(len(walls)):
@@ -114,7 +117,7 @@ def sample_lenslets(
                             reach = abs(at - per_x * place_x[n] - per_y * down[n])
                             inside[n] = inside[n] if reach <= np.float32(0.5) else ZERO
                     for n in range(LANES):
-                        signal[n] *= inside[n]
+                        signal[n] = (full[n] - np.float32(dark_counts[n]) * DARK_UNIT) * inside[n]
                         weight[n] *= inside[n]
                         full[n] = inside[n] if full[n] >= clip_level else ZERO
                         saturated += full[n]
@@ -129,16 +132,16 @@ def sample_lenslets(
                     for s in range(sums):
                         _blend(sheared[p, s, r, u], patch[s, c], patch[s, c + 1], patch[s, c + 2], place_x, shift, ZERO)
 
+        work[:] = 0
         for v in range(count):
             for u in range(count):
                 y = half_rows + (axes[1, 0] * steps[u] + axes[1, 1] * steps[v]) / step
                 r = int(y)
                 shift = np.float32(y - int(y))
-                work[:TERMS] = 0
                 for p in used:
                     for s in range(sums):
                         taps = sheared[p, s]
                         into = work[3 * s + channels[p]]
-                        _blend(into, taps[r, u], taps[r + 1, u], taps[r + 2, u], place_y[p], shift, ONE)
+                        _blend(into, taps[r, u], taps[r + 1, u], taps[r + 2, u], place_y[p], shift, keeps[p])
                 view = view_of[v, u]
                 develop(work, lanes, dimmest, matrix, out[view, first * len(matrix) :], flags[view, first:])

@@ -1,5 +1,7 @@
 """Read what a sensor recorded: camera raws through rawpy, and linear PNG or TIFF."""
 
+from itertools import chain
+from math import ceil
 from pathlib import Path
 
 import cv2
@@ -42,9 +44,9 @@ def _read_raw(path: Path) -> Frame:
 
             height, width = mosaic.shape[0] // step, mosaic.shape[1] // step
             planes = np.empty((len(pattern), height, width), np.float32)
-            for p, (plane, black) in enumerate(zip(planes, blacks, strict=True)):
-                rows = mosaic[p // 2 :: step][:height, : width * step].reshape(height, width, step)
-                counts = cv2.extractChannel(rows, p % 2)
+            cell_rows = (mosaic[y::step][:height, : width * step].reshape(height, width, step) for y in range(step))
+            sites_counts = chain.from_iterable(map(cv2.split, cell_rows))
+            for plane, counts, black in zip(planes, sites_counts, blacks, strict=True):
                 gain = 1 / (white - black)
                 cv2.addWeighted(counts, gain, counts, 0, -black * gain, plane, cv2.CV_32F)
     except rawpy.LibRawError as error:
@@ -68,8 +70,8 @@ def _clip_counts(mosaic: Array, declared_white: int) -> float:
     highest = int(mosaic.max())
     if highest <= declared_white:
         return CLIP_SHARE * declared_white
-    at_top = np.count_nonzero(mosaic >= (1 - PILE_SHARE) * highest)
-    just_under = np.count_nonzero(mosaic >= (1 - 2 * PILE_SHARE) * highest) - at_top
+    at_top = np.count_nonzero(mosaic >= ceil((1 - PILE_SHARE) * highest))
+    just_under = np.count_nonzero(mosaic >= ceil((1 - 2 * PILE_SHARE) * highest)) - at_top
     if at_top > 2 * just_under + LEAST_PILE_PIXELS:
         return CLIP_SHARE * highest
     return min(highest + 1.0, CLIP_SHARE * 2.0 ** highest.bit_length())

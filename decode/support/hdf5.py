@@ -15,10 +15,16 @@ from lfrig.decode.support.files import atomic, require_format
 @contextmanager
 def open_h5(path: Path, supported: int) -> Iterator[h5py.File]:
     path.stat()  # a missing file is reported as that, not as a damaged one
+    with as_damage_to(path), h5py.File(path, "r") as file:
+        require_format(path, file.attrs.get("format_version", 1), supported)
+        yield file
+
+
+@contextmanager
+def as_damage_to(path: Path) -> Iterator[None]:
+    """For reading it."""
     try:
-        with h5py.File(path, "r") as file:
-            require_format(path, file.attrs.get("format_version", 1), supported)
-            yield file
+        yield
     except (OSError, KeyError, RuntimeError) as error:
         raise DamagedFile(f"{path}: is damaged or is not this kind of lfrig file ({error}). Make it again.") from error
 

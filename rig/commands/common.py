@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path)
 POSITIVE = click.IntRange(1)
 
-MODEL_HELP = "hlfssr, warp, mpvr, bicubic, a weights file, or FILE.py:Class[=WEIGHTS]"
+MODEL_HELP = "hlfssr, warp, mpvr, label-free, bicubic, a weights file, or FILE.py:Class[=WEIGHTS]"
 SPLITS = click.Choice(["test", "validation", "train", "all"])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -12,7 +12,7 @@ from lfrig.sr.data.rig_shots import RAYS, RigShot, gloss
 from lfrig.sr.data.samples import Sample
 from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import encoded, grid_offsets, linear_to_ycbcr, resize
-from lfrig.sr.restoration.evidence import SIDE_VIEWS_AT
+from lfrig.sr.restoration.evidence import DENOISED_NOISE, SIDE_VIEWS_AT
 from lfrig.sr.restoration.restored import restored
 from lfrig.sr.scenes.clutter import clutter
 from lfrig.sr.scenes.render import Renderer
@@ -22,7 +22,6 @@ RIGS = (0, 2, 4)  # two near the paper's, and one whose hr arm has a stop
 RESTORED_SHARE = 0.8  # of rig shots; a user may also ask for the HR image as it was shot
 CAPTURED_SHARE = 0.25  # of the papers' samples: like a lenslet camera's decodes, rather than like renderings
 CAPTURED_NOISE = (0.004, 0.04)  # at white
-DENOISED_NOISE = 0.25  # of a view that is averaged with its neighbours, as a share of a sample's
 
 
 @dataclass(frozen=True)

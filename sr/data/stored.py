@@ -12,15 +12,18 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.layouts import read_truth, scenes_under
 from lfrig.decode.layouts.arrangement import MEASURED, Arrangement
 from lfrig.decode.lightfield import widest_stride
-from lfrig.decode.lightfield_file import Window, is_pair, open_light_field, read_h5, read_h5_hr
+from lfrig.decode.lightfield_file import is_pair, open_light_field, read_h5, read_h5_hr
+from lfrig.decode.lightfield_reader import Window
 from lfrig.decode.limits import DATASET_FORMAT
 from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.files import require_format
-from lfrig.sr.data.samples import Sample, reduced
+from lfrig.sr.data.half_size import ShotAgain
+from lfrig.sr.data.samples import Sample, one_size_down, reduced
 from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import grid_offsets, linear_to_ycbcr
-from lfrig.sr.restoration.pairs import is_restorable, restore_with
+from lfrig.sr.restoration.pairs import SCALES, is_restorable, restore_with
+from lfrig.sr.restoration.restored import Restoration
 
 HELD_OUT_EVERY = 8
 RESTORING_MARGIN_PX = 6
@@ -45,17 +48,26 @@ def pair_as_shot(
     return linear_to_ycbcr(read_h5(path, views, stride, window, denoised=True).views), linear_to_ycbcr(hr)
 
 
-def restored_pair(
+def restoration_of(
     path: Path, views: int, scale: int, restorer: Restorer, window: Window | None = None, stride: int | None = None
-) -> tuple[Tensor, Tensor] | None:
-    """YCbCr views (V, U, 3, H, W) and HR image (3, sH, sW), or None if the pair has too few views to restore."""
+) -> tuple[Restoration, Array] | None:
+    """With the steps (V, U, 2) of the views asked for. None if the pair cannot be restored."""
     lf, hr = read_h5(path, window=window), _hr_of(path, scale, window)
-    if not is_restorable(lf):
+    if not is_restorable(lf) or scale not in SCALES:
         return None
-    restoration = restore_with(restorer, lf, hr)
     chosen = lf.select(views, stride or widest_stride(lf.valid_views, views))
-    steps = view_steps(views, chosen.view_step).reshape(-1, 2)
-    return restoration.views(steps).unflatten(0, (views, views)).cpu(), restoration.ycbcr.cpu()
+    return restore_with(restorer, lf, hr), view_steps(views, chosen.view_step)
+
+
+def restored_pair(
+    path: Path, views: int, scale: int, restorer: Restorer, window: Window | None = None
+) -> tuple[Tensor, Tensor] | None:
+    """YCbCr views (V, U, 3, H, W) and HR image (3, sH, sW)."""
+    found = restoration_of(path, views, scale, restorer, window)
+    if found is None:
+        return None
+    restoration, steps = found
+    return restoration.views(steps.reshape(-1, 2)).unflatten(0, (views, views)).cpu(), restoration.ycbcr.cpu()
 
 
 def _hr_of(path: Path, scale: int, window: Window | None) -> Array:
@@ -95,11 +107,15 @@ class Pairs:
     validation: list[Path]
     views: int
     restorer: Restorer | None = None
+    restores_inputs: bool = False
+    """Otherwise the restorer only makes the truth at half size."""
+    half_size: bool = False
+    """Whether samples are one size down, with a truth."""
     has_truth = False
 
     @property
     def reuse(self) -> int:
-        return RESTORED_REUSE if self.restorer else 1
+        return RESTORED_REUSE if self.restorer and (self.restores_inputs or self.half_size) else 1
 
     def sample(self, rng: np.random.Generator, side: int, scale: int, validation: bool = False) -> Sample:
         paths = (self.validation if validation else None) or self.train
@@ -107,7 +123,9 @@ class Pairs:
         with open_light_field(path) as file:
             shape = file["lf"].shape[2:4]
         top, left, _ = window = _window(rng, not self.validation, shape, side, validation, path)
-        if self.restorer is None:
+        if self.half_size:
+            return self._one_size_down(rng, path, scale, window)
+        if self.restorer is None or not self.restores_inputs:
             return pair_sample(path, self.views, scale, window)
 
         # Restoring needs what lies around the patch.
@@ -123,6 +141,13 @@ class Pairs:
             for part, s in zip(found, (1, scale), strict=True)
         )
         return luma_sample(views, hr)
+
+    def _one_size_down(self, rng: np.random.Generator, path: Path, scale: int, window: Window) -> Sample:
+        found = restoration_of(path, self.views, scale, self.restorer, window) if self.restorer else None
+        if self.restorer is None or found is None:
+            return one_size_down(pair_sample(path, self.views, scale, window).batched()).first()
+        again = ShotAgain.of(*found, scale, rng)
+        return again.restored(self.restorer) if self.restores_inputs else again.as_shot()
 
 
 @dataclass(frozen=True)

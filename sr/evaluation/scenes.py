@@ -16,8 +16,9 @@ from lfrig.decode.lightfield_file import is_pair
 from lfrig.decode.sensor.images import encode_png
 from lfrig.decode.support.arrays import LUMA_RANGE, YCBCR_BLACK, Array, linear_to_display
 from lfrig.decode.support.files import write_bytes
+from lfrig.sr.data.half_size import ShotAgain
 from lfrig.sr.data.samples import Sample, one_size_down, parallax_shifts, reduced, sheared
-from lfrig.sr.data.stored import luma_sample, pair_as_shot, pair_files, pairs_in_split, restored_pair
+from lfrig.sr.data.stored import luma_sample, pair_as_shot, pair_files, pairs_in_split, restoration_of
 from lfrig.sr.evaluation.protocol import Protocol
 from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import linear_to_ycbcr, resize, ycbcr_to_linear
@@ -97,14 +98,15 @@ class Scene:
         """With a restorer, the truth is the views freed of their blur and ghosts. Otherwise a method would be
         marked down for removing those.
         """
-        as_shot = pair_as_shot(path, views, scale, stride=stride)
-        restored = restored_pair(path, views, scale, restorer, stride=stride) if restorer else None
-        best = restored or as_shot
-        shifts = parallax_shifts(luma_sample(*best).batched())
-        plain, truer = (one_size_down(luma_sample(*each).batched(), shifts).first() for each in (as_shot, best))
-        planes = best[0][:, :, 1:].movedim(2, 0)
+        if restorer and (found := restoration_of(path, views, scale, restorer, stride=stride)):
+            again = ShotAgain.of(*found, scale, np.random.default_rng(0))
+            return cls(again.as_shot(), again.truth()[:, :, 1:], WHITE_LUMA, again.restored(restorer))
+        colour, hr = pair_as_shot(path, views, scale, stride=stride)
+        captured = luma_sample(colour, hr).batched()
+        shifts = parallax_shifts(captured)
+        planes = colour[:, :, 1:].movedim(2, 0)
         chroma = sheared(planes, shifts.expand(len(planes), -1, -1), scale).movedim(0, 2)
-        return cls(plain._replace(truth=truer.truth), chroma, WHITE_LUMA, truer if restored else None)
+        return cls(one_size_down(captured, shifts).first(), chroma, WHITE_LUMA)
 
     def write_inputs(self, folder: Path, scale: int) -> None:
         """The reduced views and `hr.png`, for a method that runs elsewhere."""

@@ -27,6 +27,7 @@ NOISE_STEP, NOISIEST_STEP = 2.5, 3
 DARKEST = 0.003  # under this, read noise outweighs shot noise
 NOISE_STRIDE = 3  # views this far apart share no noise
 SHARED_NOISE = 2.2  # neighbouring views are interpolated from the same sensor pixels, so averaging gains this much less
+DENOISED_NOISE = 0.25  # of a view that is averaged with its neighbours, as a share of a sample's
 MEDIAN_OF_NORMAL = 0.6745
 
 VIEW_SOFTNESS = 0.08  # of the pupil's width: the least that the views' own blur can be reduced to without much noise
@@ -43,7 +44,7 @@ class Measurements:
     moments: Tensor
     """(3, B, H, W), as `PupilMoments` takes them."""
     hr: Tensor
-    """(3, sH, sW), at x2 or x4."""
+    """(3, sH, sW)."""
     noise: float
     """Of a view's sample, over the root of the light."""
 

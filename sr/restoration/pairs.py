@@ -10,9 +10,8 @@ from lfrig.decode.lightfield import LightField
 from lfrig.decode.support.arrays import Array
 from lfrig.sr.models import Model
 from lfrig.sr.networks.restorer import Restorer
-from lfrig.sr.ops.pixels import resize
 from lfrig.sr.restoration.evidence import Measurements
-from lfrig.sr.restoration.restored import FINEST_SCALE, Restoration, restored
+from lfrig.sr.restoration.restored import Restoration, restored
 
 SCALES = (2, 4, 8)
 FEWEST_VIEWS = 3  # across
@@ -46,12 +45,7 @@ def restore_with(network: Restorer, lf: LightField, hr: Array) -> Restoration:
 
 
 def _restored_on_its_device(network: Restorer, lf: LightField, hr: Array) -> Restoration:
-    shot = Measurements.of(lf, hr, next(network.parameters()).device)
-    if shot.scale <= FINEST_SCALE:
-        return restored(shot, network)
-    with torch.no_grad():
-        coarser = Measurements(shot.optics, shot.moments, resize(shot.hr, FINEST_SCALE / shot.scale), shot.noise)
-    return restored(coarser, network, finer=shot.hr)
+    return restored(Measurements.of(lf, hr, next(network.parameters()).device), network)
 
 
 def as_model_takes_it(lf: LightField, hr: Array | Restoration | None, model: Model) -> Array | Restoration | None:

@@ -1,6 +1,6 @@
 """The all-in-focus picture of a pair, checked against what both arms saw, and the pinhole views that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -88,8 +88,10 @@ class Pinholes:
 
 
 @torch.no_grad()
-def restored(shot: Measurements, network: Restorer, finer: Tensor | None = None) -> Restoration:
-    """`finer` is the HR image (3, sH, sW) at a scale beyond the shot's, if that is wanted."""
+def restored(shot: Measurements, network: Restorer) -> Restoration:
+    finer = shot.hr if shot.scale > FINEST_SCALE else None
+    if finer is not None:
+        shot = replace(shot, hr=resize(finer, FINEST_SCALE / shot.scale))
     shot = shot.levelled()
     optics = shot.optics
     evidence = evidence_from(shot)

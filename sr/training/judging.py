@@ -3,12 +3,15 @@
 import math
 import time
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from lfrig.sr.data.samples import Sample, one_size_down
+from lfrig.sr.data.stored import Pairs
 from lfrig.sr.evaluation.metrics import psnr, side_views
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.restorer import Restorer
@@ -37,13 +40,27 @@ class Judge:
     def __init__(self, plan: Plan, rig_shots: Plan | None, patch: int, device: torch.device) -> None:
         self.network = plan.network
         self.decides = "true_db" if plan.recipe == "supervised" else "label_free_db"
-        samples = [sample.to(device) for sample in plan.validation(patch)]
         self.score: Callable[[Any, Any], float] = restored_db if isinstance(self.network, Restorer) else side_view_db
-        self.samples = {"label_free_db": list(map(one_size_down, samples))} if self.score is side_view_db else {}
-        self.samples |= {"true_db": samples} if plan.source.has_truth else {}
+        samples = {}
+        if isinstance(plan.source, Pairs):
+            samples["label_free_db"] = replace(plan, source=replace(plan.source, half_size=True)).validation(patch)
+        else:
+            with_truth = plan.validation(patch)
+            if self.score is side_view_db:
+                samples["label_free_db"] = list(map(one_size_down, with_truth))
+            samples["true_db"] = with_truth
+        self.samples = {name: [batch.to(device) for batch in batches] for name, batches in samples.items()}
         # A lab's own score could rise while real detail is lost, so rendered truth has a veto over it.
         rendered = rig_shots.validation(patch * 2 // 3, 12) if rig_shots else []
         self.guard = [sample.to(device) for sample in rendered]
+
+    def score_of(self, weights: dict[str, Tensor]) -> float:
+        """The deciding score of other weights."""
+        own = deepcopy(self.network.state_dict())
+        self.network.load_state_dict(weights)
+        score = self.score(self.network, self.samples[self.decides])
+        self.network.load_state_dict(own)
+        return score
 
     def judge(self, state: State, best: dict[str, Tensor]) -> dict[str, float]:
         """The network's scores. If they are its best so far, `state` and `best` take note."""

@@ -10,6 +10,7 @@ from torch.utils.data import default_collate
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.layouts.arrangement import Arrangement
+from lfrig.decode.support.threads import mapped
 from lfrig.sr.data.rendered import RenderedScenes
 from lfrig.sr.data.restoring import RestoringScenes
 from lfrig.sr.data.samples import Sample
@@ -39,27 +40,32 @@ class Plan:
     def validation(self, patch: int, count: int = VALIDATION_SAMPLES) -> list[Sample]:
         """Batches of the same samples in every run, whatever its seed."""
         side = patch * 3 // 2 if isinstance(self.source, RenderedScenes) else patch
-        samples = [
-            self.source.sample(np.random.default_rng([n, 2**31]), side, self.scales[n % len(self.scales)], True)
-            for n in range(count)
-        ]
+
+        def sample(n: int) -> Any:
+            return self.source.sample(np.random.default_rng([n, 2**31]), side, self.scales[n % len(self.scales)], True)
+
+        samples = list(mapped(sample, range(count)))
         return [default_collate(samples[first::VALIDATION_BATCHES]) for first in range(VALIDATION_BATCHES)]
 
     def rig_shots(self) -> "Plan | None":
         """Rendered rig shots, for a run that has no truth of its own."""
         if not isinstance(self.source, Pairs):
             return None
-        return replace(
-            self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0, restorer=self.source.restorer)
-        )
+        restorer = self.source.restorer if self.source.restores_inputs else None
+        return replace(self, source=RenderedScenes(texture_bank(None), self.source.views, 1.0, restorer=restorer))
+
+    @property
+    def stage_recipe(self) -> str:
+        """Pairs that are drawn at half size bring their truth with them."""
+        return "supervised" if isinstance(self.source, Pairs) and self.source.half_size else self.recipe
 
     @property
     def hr_is_defocused(self) -> bool:
-        return isinstance(self.source, Pairs) and self.source.restorer is None
+        return isinstance(self.source, Pairs) and not self.source.restores_inputs
 
     @property
     def rehearses(self) -> bool:
-        """At half size a pair has half the defocus, so on pairs alone a network unlearns what it knew of that."""
+        """A lab's pairs show few kinds of scene and fault, so on them alone a network unlearns the others."""
         return self.started_from != "scratch" and self.recipe != "paper"
 
 
@@ -80,6 +86,8 @@ def make_plan(settings: Settings) -> Plan:
         raise RigError(f"the {recipe} recipe is for hlfssr. Use --recipe half-size.")
     if recipe in ("stable", "paper") and (network.views or settings.views or 3) != 3:
         raise RigError(f"the {recipe} recipe needs 3x3 views. Use --views 3, or --recipe half-size.")
+    if isinstance(source, Pairs) and recipe == "half-size":
+        source = replace(source, half_size=True)
     scales = network.supervised_scales if recipe == "supervised" else network.scales[:1]
     if settings.loss == "l1-epi" and (network.free_views or isinstance(network, Restorer)):
         raise RigError(f"{network.name} does not learn on whole grids of views, so it has no EPIs. Leave out --loss.")
@@ -133,11 +141,15 @@ def _source(settings: Settings, network: Network) -> Source:
             raise RigError("the restorer learns from the truth, which only rendered scenes have. Use --rendered.")
         return RestoringScenes(texture_bank(settings.textures))
     views = network.views or settings.views or 3
-    restorer = None
-    if settings.restore and network.takes_restored and settings.recipe != "paper":
-        restorer = load_restorer(torch.device("cpu")).network  # it runs where the batches are made
+    restorer = (
+        load_restorer(torch.device("cpu")).network if settings.restore else None
+    )  # it runs where batches are made
+    restores_inputs = settings.restore and network.takes_restored and settings.recipe != "paper"
     if not settings.data:
-        return RenderedScenes(texture_bank(settings.textures), views, settings.rig_share, network.free_views, restorer)
+        bank = texture_bank(settings.textures)
+        return RenderedScenes(
+            bank, views, settings.rig_share, network.free_views, restorer if restores_inputs else None
+        )
     if not any(map(pair_files, settings.data)):
         return Scenes.load(list(settings.data), views, Arrangement(settings.grid, settings.order))
     if others := [folder for folder in settings.data if not pair_files(folder)]:
@@ -150,4 +162,4 @@ def _source(settings: Settings, network: Network) -> Source:
     )
     if not train:
         raise RigError("the dataset has no pair in its train split. Capture more scenes, or use `rig edit --split`.")
-    return Pairs(train, held_out, views, restorer)
+    return Pairs(train, held_out, views, restorer, restores_inputs)

@@ -10,7 +10,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
 from filelock import FileLock
 from torch import Tensor, nn
 
@@ -23,6 +22,7 @@ from lfrig.sr.models import read_description, read_tensors, write_tensors
 from lfrig.sr.naming import files_named, plugin_named
 from lfrig.sr.networks.migration import from_format_1
 from lfrig.sr.training.settings import Settings
+from lfrig.sr.training.soap import Optimiser
 
 SCENE_SUFFIXES = IMAGE_SUFFIXES | {".h5", ".mat"}
 
@@ -38,7 +38,7 @@ class State:
 
 
 class Run:
-    def __init__(self, settings: Settings, modules: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    def __init__(self, settings: Settings, modules: nn.Module, optimiser: Optimiser) -> None:
         self.out = settings.out
         self.modules = modules
         self.optimiser = optimiser
@@ -111,7 +111,7 @@ class Run:
 
     def save(self, state: State, best: dict[str, Tensor]) -> None:
         groups = {"now": self.modules.state_dict(), "best": best}
-        groups |= {f"optimiser.{k}": moments for k, moments in self.optimiser.state_dict()["state"].items()}
+        groups |= {f"optimiser.{k}": self.optimiser.state[part] for k, part in enumerate(self.modules.parameters())}
         tensors = {f"{prefix}.{name}": tensor for prefix, group in groups.items() for name, tensor in group.items()}
         write_tensors(
             self.path, tensors, {"id": self.id, "data": self.data, "settings": self.identity, "state": asdict(state)}

@@ -44,7 +44,10 @@ class Settings:
     textures: Path | None = None
     rig_share: float = 0.5
     restore: bool = True
-    """Whether `warp` and HLFSSR get rig shots restored, as they will in use. The paper's recipe never does."""
+    """Whether pairs are restored: for the truth at half size, and as the input of `warp` and HLFSSR.
+
+    The paper's recipe always gets its input as shot.
+    """
     seed: int = 0
     device: str | None = None
     workers: int | None = None

@@ -4,6 +4,7 @@ Neighbouring pixels and views are nearly alike, so what a layer must learn lies 
 hardly moves along.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -16,18 +17,24 @@ MEMORY = 0.99
 REFRESH_EVERY = 40  # steps between eigendecompositions
 
 
-class Soap(torch.optim.Optimizer):
+class Soap:
+    """It has the parts of a torch optimiser that the trainer uses. Torch's base class takes over a second to load."""
+
     def __init__(self, parameters: Iterable[Tensor]) -> None:
-        super().__init__(parameters, {"lr": 0.0})
+        self.param_groups: list[dict[str, Any]] = [{"params": list(parameters), "lr": 0.0}]
+        self.state: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
+    def step(self) -> None:
         (group,) = self.param_groups
         for parameter in group["params"]:
             if parameter.grad is not None:
                 outputs = len(parameter) if parameter.ndim else 1
                 direction = _direction(parameter.grad.reshape(outputs, -1), self.state[parameter])
                 parameter.sub_(direction.reshape(parameter.shape), alpha=group["lr"])
+
+
+Optimiser = Soap | torch.optim.Adam
 
 
 def _direction(gradient: Tensor, state: dict[str, Tensor]) -> Tensor:

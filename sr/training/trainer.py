@@ -1,5 +1,6 @@
 """The training loop: seeded, resumable, and never handing back worse weights than it was given."""
 
+import math
 import time
 from contextlib import nullcontext
 from dataclasses import replace
@@ -16,7 +17,7 @@ from lfrig.sr.models import placed, write_weights
 from lfrig.sr.ops.memory import out_of_memory_means
 from lfrig.sr.ops.pixels import has_fast_bfloat16
 from lfrig.sr.training.batches import batches_for
-from lfrig.sr.training.curves import write_curves
+from lfrig.sr.training.curves import write_curves, write_log
 from lfrig.sr.training.judging import Judge
 from lfrig.sr.training.plan import make_plan
 from lfrig.sr.training.processes import Processes, joined
@@ -24,9 +25,10 @@ from lfrig.sr.training.recipes import Stage, stages_for, supervised_loss
 from lfrig.sr.training.run import Run
 from lfrig.sr.training.schedule import FRESH_RATE, TUNING_RATE, learning_rate, minutes_of, share_done, stage_at
 from lfrig.sr.training.settings import Settings
-from lfrig.sr.training.soap import Soap
+from lfrig.sr.training.soap import Optimiser, Soap
 
 MOST_VALIDATIONS = 12
+FEWEST_STEPS_BETWEEN = 10  # two validations; one costs about as much as five steps
 JUDGING_SHARE = 0.2  # of the time, at most
 SAVE_EVERY_S = 30
 LONGEST_GRADIENT = 1.0
@@ -57,7 +59,7 @@ class _Trainer:
         self.network = placed(self.plan.network, processes.device).train()
         real_data = not self.plan.source.has_truth
         self.stages = stages_for(
-            self.plan.recipe,
+            self.plan.stage_recipe,
             self.network,
             real_data,
             self.plan.loss,
@@ -68,7 +70,8 @@ class _Trainer:
         )
         self.frozen = [parameter for parameter in self.network.parameters() if not parameter.requires_grad]
         self.modules = nn.ModuleDict({stage.name: stage.module for stage in self.stages}).to(processes.device)
-        self.optimiser = (torch.optim.Adam if settings.papers_schedule else Soap)(self.modules.parameters())
+        parameters = self.modules.parameters()
+        self.optimiser: Optimiser = torch.optim.Adam(parameters) if settings.papers_schedule else Soap(parameters)
         self.rig_shots = self.plan.rig_shots()
         self.judge = Judge(self.plan, self.rig_shots, settings.patch, processes.device)
         self.run = Run(settings, self.modules, self.optimiser)
@@ -77,10 +80,13 @@ class _Trainer:
 
     def train(self, progress: Progress) -> None:
         settings, state, device = self.settings, self.state, self.processes.device
-        if not state.log:
+        if state.log:
+            state.best_score = self.judge.score_of(self.best)  # another release may have scored on other samples
+        else:
             self._record("start")
-        affordable = JUDGING_SHARE * 60 * minutes_of(settings) / state.judging_s
-        validations = max(int(min(MOST_VALIDATIONS, affordable)), 1)
+        in_the_time = JUDGING_SHARE * 60 * minutes_of(settings) / state.judging_s
+        in_the_steps = (settings.steps or math.inf) / FEWEST_STEPS_BETWEEN
+        validations = max(int(min(MOST_VALIDATIONS, in_the_time, in_the_steps)), 1)
 
         batches = batches_for(self.plan, settings, state.step, device)
         rehearsals = None
@@ -88,7 +94,7 @@ class _Trainer:
             smaller = replace(settings, patch=settings.patch * 3 // 4)
             rehearsals = batches_for(self.rig_shots, smaller, state.step, device)
 
-        saved = reported = time.monotonic()
+        saved = drawn = reported = time.monotonic()
         began = saved - state.seconds
         while (done := share_done(settings, state)) < 1:
             stage, stage_done = stage_at(self.stages, done)
@@ -100,11 +106,14 @@ class _Trainer:
                 self._report(progress, stage, min(now_done, 1))
                 reported = time.monotonic()
             validating = int(now_done * validations) > int(done * validations)
-            if validating:
+            if validating or stage_at(self.stages, now_done)[0] is not stage:
                 self._record("network" if now_done >= 1 else stage.name)
             if self.processes.leads and (validating or time.monotonic() - saved > SAVE_EVERY_S):
                 self.run.save(state, self.best)
                 saved = time.monotonic()
+                if now_done >= 1 or saved - drawn > SAVE_EVERY_S:
+                    write_curves(self.run.folder, state.log)
+                    drawn = saved
 
     def _report(self, progress: Progress, stage: Stage, done: float) -> None:
         """In a run that is limited by time, the number of steps in all is an estimate."""
@@ -133,7 +142,7 @@ class _Trainer:
             loss = stage.loss(batch)
             if rehearsal and stage.module is self.network:
                 loss = loss + supervised_loss(self.network, rehearsal, self.plan.loss, settings.without)
-        self.optimiser.zero_grad()
+        self.modules.zero_grad()
         torch.autograd.backward(loss)
         state.step += 1
         state.seconds = self.processes.share(self.modules, time.monotonic() - began)
@@ -151,7 +160,7 @@ class _Trainer:
         )
         self.losses.clear()
         if self.processes.leads:
-            write_curves(self.run.folder, state.log)
+            write_log(self.run.folder, state.log)
 
     def card(self) -> dict[str, Any]:
         state, score = self.state, self.judge.decides

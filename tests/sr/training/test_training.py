@@ -114,7 +114,7 @@ def test_soap_learns_from_nearly_alike_inputs_where_adam_stalls():
         for step in range(500):
             inputs = torch.randn(64, 1) + 0.05 * torch.randn(64, 12)
             optimiser.param_groups[0]["lr"] = 0.05 * (1 - step / 500)
-            optimiser.zero_grad()
+            weights.grad = None
             (inputs @ (weights - truth).T).square().mean().log().backward()
             optimiser.step()
         errors[kind] = (weights - truth).square().mean()
