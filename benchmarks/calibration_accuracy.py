@@ -71,7 +71,7 @@ def measure_calibration(rig, calibration):
     figures["pupil radius, px"].append(abs(camera.micro_image.pupil_radius_px - rig.pupil_radius_steps))
     figures["relay blur, px"].append(abs(camera.micro_image.blur_px - rig.relay_blur_px))
     figures["held-out corners, view px"].append(model.held_out_px)
-    figures["colour between arms, dE2000"].append(calibration.colour.between_arms_delta_e)
+    figures["residual of the chart between the arms, dE2000"].append(calibration.colour.between_arms_delta_e)
     for z in DEPTHS_MM:
         disparity = estimate_depth(decode_views(frame_of(rig, "lf", textured_plane(z)), camera)).disparity
         figures[f"depth at {z} mm, %"].append(100 * abs(np.nanmedian(depth_mm(model.values, disparity)) / z - 1))

@@ -7,6 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from lfrig.decode.support.process import tune_process
+
+tune_process()  # as the `rig` command does, and for the baselines too
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/helpers"))
 os.environ["XDG_CONFIG_HOME"] = tempfile.mkdtemp()  # libgphoto2 saves its settings there
 

@@ -1,7 +1,8 @@
-"""Gains over bicubic: python benchmarks/restoration.py depths|rigs|hard|public|speed [MODEL:SCALE...]
+"""Gains over bicubic: python benchmarks/restoration.py depths|rigs|hard|public|keys|speed [MODEL:SCALE...]
 
 `depths` and `rigs` use the simulator, `hard` its faults, and `public` the wave rig and real light fields under
-$LFRIG_TEST_DATA. A model's name may end in `-plain`, for the HR image as shot.
+$LFRIG_TEST_DATA. `keys` gives what carrying views from key views costs.
+A model's name may end in `-plain`, for the HR image as shot.
 """
 
 import sys
@@ -18,6 +19,7 @@ from restoring import (
     cut_outs,
     gains_db,
     import_wave_rig,
+    key_views_gain_db,
     photograph_at,
     real_light_field,
     wave_rig_trial,
@@ -99,6 +101,14 @@ def public():
         report(scene, [real_light_field(*rig, read_light_field(public_data(f"lightfields/{scene}"))[0])])
 
 
+def keys():
+    rig = calibrated(random_rig(71, SIZE))
+    for name, scene in {"55 cm": photograph_at(550, 1), "150 cm": photograph_at(1500, 2)}.items():
+        print(f"{name}: {key_views_gain_db(*rig, scene, every=5):+.2f} dB", flush=True)
+    for scene in layered(710):
+        print(f"layered: {key_views_gain_db(*rig, scene, every=5):+.2f} dB", flush=True)
+
+
 def speed():
     """A small pair, tiled to the 90D's field."""
     pair = Trial.shot(*calibrated(random_rig(71, SIZE)), layered(710)[1])
@@ -125,4 +135,4 @@ def time_model(lf, hr, name, scale):
 
 
 models = [(name, int(scale)) for name, scale in (each.split(":") for each in sys.argv[2:] or ["warp:2", "warp:4"])]
-{"depths": depths, "rigs": rigs, "hard": hard, "public": public, "speed": speed}[sys.argv[1]]()
+{"depths": depths, "rigs": rigs, "hard": hard, "public": public, "keys": keys, "speed": speed}[sys.argv[1]]()

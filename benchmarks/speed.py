@@ -1,15 +1,15 @@
 """Every command and Python entry point, whole process: python benchmarks/speed.py WHAT FOLDER
 
-WHAT is small, full, dataset, judged or many. FOLDER keeps the simulated shots between runs. `dataset` and `judged`
-need 35 GB there, and free it.
+WHAT is small, full or many. FOLDER keeps the simulated shots between runs.
 """
 
 import os
+import random
 import shutil
 import sys
 from pathlib import Path
 
-from common import process, rig, show
+from common import process, rig, show, timed
 
 from lfrig.rig.capture import Session
 from lfrig.rig.workspace import Workspace
@@ -22,7 +22,7 @@ HOMES = {
     "ViewRenderer": "sr.inference",
     "super_resolve": "sr.inference",
     "load_model": "sr.models",
-    "Patches": "sr.patches",
+    "restore": "sr.restoration.pairs",
     "Session": "rig.capture",
     "Workspace": "rig.workspace",
 }
@@ -34,7 +34,7 @@ ENTRY_POINTS = {
     "load_model": "load_model('hlfssr')",
     "super_resolve, warp": f"super_resolve({WARP_INPUTS})",
     "ViewRenderer.at, 10 views": f"r = ViewRenderer({WARP_INPUTS}); [r.at(n / 10, 0) for n in range(10)]",
-    "Patches, 1,000": "p = Patches('dataset', None); [p[n % len(p)] for n in range(1000)]",
+    "restore": "restore(read_light_field(PAIR)[0], read_h5_hr(PAIR, 2), load_model('warp'))",
     "Session.shoot, 2 shots": "s = Session(Workspace('.')).__enter__(); s.shoot(); s.shoot()",
 }
 
@@ -100,7 +100,9 @@ def commands(folder, size):
         ["sr", pair, "--model", "warp", "-o", out / "warp.h5"],
         ["sr", pair, "--model", "mpvr", "-o", out / "mpvr.h5"],
         ["sr", pair, "--model", "hlfssr", "-o", out / "hlfssr.h5"],
+        ["sr", pair, "--views", 1, "--depth", out / "restored-depth", "-o", out / "restored"],
         ["train", "--model", "warp", "--steps", 12, "--batch", 2, "-o", out / "tuned.safetensors"],
+        ["edit", "scene-003", "--tag", "tested"],
         ["reject", "scene-003"],
         ["bind"],
         ["evaluate", root / "dataset", "--model", "warp", "--split", "all", "--lpips", "none"],
@@ -115,28 +117,35 @@ def commands(folder, size):
     for name, code in ENTRY_POINTS.items():
         imports = "".join(f"from lfrig.{module} import {item}; " for item, module in HOMES.items() if item in code)
         show(name, process(sys.executable, "-c", f"{imports}PAIR = {str(pair)!r}; {code}"))
+    for luma in (False, True):
+        print(f"Patches, luma={luma}: {patch_ms(root / 'dataset', luma):.2f} ms each")
     os.chdir(folder)
     shutil.rmtree(root)
 
 
-def build(folder, workspace, counts, judged=False):
-    """The build registers each scene, unless that was `judged` already, as `rig capture` does."""
-    calibrated = linked_copy(workspace, folder / "calibrated")
-    for command in ["calibrate", "check"][: 1 + judged]:
+def patch_ms(dataset, luma, count=1000):
+    from lfrig.sr.patches import Patches
+
+    patches = Patches(dataset, None, luma=luma)
+    order = random.Random(0).choices(range(len(patches)), k=count)
+    return timed(lambda: [patches[n] for n in order])[0] / count * 1000
+
+
+def many(folder):
+    """The usual number of scenes and ten times that, on a small sensor."""
+    calibrated = linked_copy(shots(folder, "tiny", boards=0), folder / "calibrated")
+    for command in ("calibrate", "check"):
         rig("-C", calibrated.root, command)
-    for count in counts:
+    for count in (189, 1890):
         root = linked_copy(calibrated, folder / "work", count).root
-        show(f"build-dataset, {count} pairs", rig("-C", root, "build-dataset"))
-        for words in ("build-dataset", "status"):
-            show(f"then {words}", rig("-C", root, words))
+        for words in ("build-dataset", "build-dataset", "status", "check", "verify", "edit scene-100 --tag a"):
+            show(f"{count} scenes: {words}", rig("-C", root, *words.split()))
         shutil.rmtree(root)
 
 
 if __name__ == "__main__":
     what, folder = sys.argv[1], Path(sys.argv[2]).absolute()
-    if what in ("dataset", "judged"):
-        build(folder, shots(folder, "full"), [189], what == "judged")
-    elif what == "many":
-        build(folder, shots(folder, "tiny", boards=0), [189, 1890])
+    if what == "many":
+        many(folder)
     else:
         commands(folder, what)

@@ -104,6 +104,11 @@ class Inputs:
         elif hr is not None:
             self.hr = linear_to_ycbcr(hr * np.ones(3, np.float32), model.device)[None, : self.channels]
 
+    @property
+    def is_hurried(self) -> bool:
+        """An operator waits for a pair. Other light fields are scored, and should score the same on every CPU."""
+        return self.restoration is not None
+
     def views(self, places: Sequence[Place]) -> Tensor:
         """(N, C, H, W): those at these rows and columns."""
         if self.restoration:
@@ -138,7 +143,9 @@ def _all_at_once(inputs: Inputs, progress: Progress) -> Iterator[Array]:
     if model.network.learnt:
         views = inputs.views(places).unflatten(0, grid)
         lr = views[:, :, 0]
-        luma = super_resolve_luma(lr, None if inputs.hr is None else inputs.hr[0, :1], model, progress)
+        luma = super_resolve_luma(
+            lr, None if inputs.hr is None else inputs.hr[0, :1], model, progress, inputs.is_hurried
+        )
     for place in places:
         view = resize(inputs.views([place])[0] if views is None else views[place], model.scale)
         if inputs.hr is not None and inputs.is_restored_centre(place):
@@ -149,12 +156,14 @@ def _all_at_once(inputs: Inputs, progress: Progress) -> Iterator[Array]:
 
 
 @torch.inference_mode()
-def super_resolve_luma(lr: Tensor, hr: Tensor | None, model: Model, progress: Progress = quiet) -> Tensor:
-    """(V, U, H, W) and (1, sH, sW) -> (V, U, sH, sW)."""
+def super_resolve_luma(
+    lr: Tensor, hr: Tensor | None, model: Model, progress: Progress = quiet, hurried: bool = False
+) -> Tensor:
+    """(V, U, H, W) and (1, sH, sW) -> (V, U, sH, sW). When `hurried`, a CPU may use half precision too."""
     _require_fit((*lr.shape, 1), None if hr is None else (*hr.shape[1:], 1), model)
     lr = lr[None].to(model.device)
     hr = None if hr is None else hr[None].to(model.device)
-    with half_precision(model.device):
+    with half_precision(model.device, on_cpu=hurried):
         result = model.network.whole(lr, hr, progress).float()
     return model.network.finished(result, lr, hr)[0]
 
@@ -308,8 +317,7 @@ class ViewRenderer:
         return self._rendered(torch.tensordot(weights / weights.sum(), moved, 1)[None], offset)[0]
 
     def _precision(self) -> torch.autocast:
-        """An operator waits for a pair. Other light fields are scored, and should score the same on every CPU."""
-        return half_precision(self.hr.device, on_cpu=self.inputs.restoration is not None)
+        return half_precision(self.hr.device, on_cpu=self.inputs.is_hurried)
 
     def _offsets_of(self, places: Sequence[Place]) -> Tensor:
         return torch.stack([self.offsets[place] for place in places])

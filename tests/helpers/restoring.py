@@ -19,7 +19,7 @@ from lfrig.decode.sensor.images import display_to_linear, read_image
 from lfrig.decode.support.arrays import linear_to_ycbcr
 from lfrig.rig.simulator import hr_arm, lf_arm, optics
 from lfrig.rig.simulator.optics import true_view
-from lfrig.sr.inference import super_resolve
+from lfrig.sr.inference import ViewRenderer, super_resolve
 from lfrig.sr.models import load_model
 from lfrig.sr.restoration.pairs import as_model_takes_it
 from lfrig.sr.scenes.shapes import Scene, card, turn
@@ -124,6 +124,24 @@ def gains_db(trial, model):
             before, after = (np.mean((luma - true) ** 2) for luma in found)
             gains.append(float(10 * np.log10(before / after)))
     return Gains(gains[0], gains[1:], result.provenance.enlargement.fallen_back or 0)
+
+
+def key_views_gain_db(rig, calibration, scene, every):
+    """At x4, over rendering each view: the mean change in PSNR of every so many valid views."""
+    trial = Trial.shot(rig, calibration, scene)
+    renderer = ViewRenderer(trial.lf, trial.hr[4], load_model("warp", 4, "cpu"))
+    places = renderer.places[::every]
+    all_views = zip(np.ndindex(trial.lf.valid_views.shape), renderer.all_views(), strict=True)
+    carried = [view for place, view in all_views if place in places]
+    points = field_points(rig, calibration.lf, 4)
+    gains = []
+    for place, *views in zip(places, renderer.several(places), carried, strict=True):
+        truth = true_view(rig, scene, np.subtract(place[::-1], len(trial.lf.views) // 2), points, 4)
+        truth = truth * views[0].mean((0, 1)) / truth.mean((0, 1))
+        true, *found = (linear_to_ycbcr(np.float32(x).clip(0, 1))[..., 0] for x in (truth, *views))
+        before, after = (np.mean((luma - true) ** 2) for luma in found)
+        gains.append(10 * np.log10(before / after))
+    return float(np.mean(gains))
 
 
 def _clipped(rig, calibration, seed):

@@ -26,9 +26,9 @@ UP_EDGES = ["top", "right", "bottom", "left"]
 
 
 def public_data(relative):
-    path = Path(os.environ.get("LFRIG_TEST_DATA", "no-test-data")) / relative
+    path = Path(os.environ.get("LFRIG_TEST_DATA") or Path(__file__).resolve().parents[3] / "shared/data") / relative
     if not path.exists():
-        pytest.skip(f"needs {relative} under $LFRIG_TEST_DATA")
+        pytest.skip(f"needs {relative} under $LFRIG_TEST_DATA or ../shared/data")
     return path
 
 

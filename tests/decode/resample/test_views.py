@@ -8,6 +8,7 @@ from lfrig.decode.depth.slopes import local_disparity
 from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import CLIPPED, INVALID
 from lfrig.decode.optics.geometry import view_steps
+from lfrig.decode.optics.move import Move
 from lfrig.decode.resample.views import decode_views
 from lfrig.decode.sensor.frame import Frame
 from lfrig.rig.simulator.optics import true_disparity, true_view
@@ -29,6 +30,16 @@ def test_views_match_the_true_views(calibrated, scene_frame, u, v, least_db):
     camera = outcome.calibration.lf
     truth = true_view(rig, staged("scene", 5), (u, v), field_points(rig, camera))
     assert psnr(decode_views(scene_frame, camera).views[9 + v, 9 + u], truth) > least_db
+
+
+def test_green_alone_is_the_green_of_all_three(calibrated, scene_frame):
+    camera, move = calibrated[2].calibration.lf, Move(scene_frame.size, (0.7, -0.4))
+    green, all_three = (
+        decode_views(scene_frame, replace(camera, colour=colour), 5, 2, move) for colour in (np.eye(3)[[1]], np.eye(3))
+    )
+    sound = all_three.flags & (CLIPPED | INVALID) == 0
+    assert sound.mean() > 0.95
+    np.testing.assert_allclose(green.views[sound][:, 0], all_three.views[sound][:, 1], atol=1e-6)
 
 
 def test_near_things_have_positive_disparity_of_the_true_size(calibrated):

@@ -6,11 +6,13 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from restoring import HARD_CASES, Trial, cut_outs, gains_db, photograph_at
+from restoring import HARD_CASES, Trial, cut_outs, gains_db, key_views_gain_db, photograph_at
 
 from lfrig.decode.errors import RigError
-from lfrig.decode.lightfield_file import read_h5, read_h5_hr
+from lfrig.decode.lightfield import HrImage, Pair
+from lfrig.decode.lightfield_file import read_h5, read_h5_hr, write_h5
 from lfrig.decode.optics.camera_model import depth_mm
+from lfrig.sr.evaluation import evaluate
 from lfrig.sr.inference import super_resolve
 from lfrig.sr.models import load_model
 from lfrig.sr.restoration import filters
@@ -58,6 +60,19 @@ def test_no_view_falls_below_bicubic(bench, case):
     assert min(gains.centre, *gains.sides) > 0
     least_fallen_back = {"an unrelated HR image": 0.9, "things that moved": 0.1}
     assert gains.fallen_back >= least_fallen_back.get(case, 0)
+
+
+def test_views_that_are_carried_from_key_views_are_as_good_as_rendered_ones(bench):
+    assert key_views_gain_db(*bench, cut_outs(313), every=14) > -0.1
+
+
+def test_the_label_free_score_ranks_models_as_the_truth_does(layered, tmp_path):
+    hr = {2: HrImage(layered.hr[2], np.zeros(layered.hr[2].shape[:2], np.uint8))}
+    write_h5(tmp_path / "pair.h5", Pair(layered.lf, hr, np.zeros(layered.lf.centre.shape[:2])))
+    models = [load_model(name, 2, restore=restore) for name in ("label-free", "warp") for restore in (False, True)]
+    label_free = [evaluate(tmp_path / "pair.h5", model)["mean"]["psnr_db"] for model in models]
+    true = [np.mean(gains_db(layered, model).sides) for model in models]
+    assert np.argsort(label_free).tolist() == np.argsort(true).tolist()
 
 
 def test_the_hr_image_is_restored_unasked(layered):

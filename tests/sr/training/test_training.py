@@ -12,7 +12,8 @@ from filelock import FileLock
 
 from lfrig.sr.data.rendered import RenderedScenes
 from lfrig.sr.data.samples import one_size_down
-from lfrig.sr.models import load_model, read_tensors
+from lfrig.sr.evaluation import evaluate
+from lfrig.sr.models import load_model, read_tensors, write_tensors
 from lfrig.sr.networks.hlfssr import HLFSSR
 from lfrig.sr.networks.mpvr import MPVR
 from lfrig.sr.networks.warp import Warp
@@ -25,6 +26,7 @@ from lfrig.sr.training.recipes import epi_gradient_loss, stages_for
 from lfrig.sr.training.run import State
 from lfrig.sr.training.settings import Settings
 from lfrig.sr.training.soap import Soap
+from simulated import public_data
 
 TINY = ["--rendered", "--channels", 8, "--blocks", 1, "--patch", 8, "--batch", 2, "--device", "cpu"]
 
@@ -137,6 +139,60 @@ def test_a_killed_run_resumes_to_the_very_same_weights(tmp_path, rig):
         *(read_tensors(tmp_path / f"{name}.safetensors")[0] for name in ("whole", "cut")), atol=0, rtol=0
     )
     assert (tmp_path / "cut.run/curves.png").is_file()
+
+
+@pytest.mark.parametrize("name", ["mpvr", "label-free"])
+def test_weights_of_another_scale_keep_each_filter_over_the_same_part_of_a_pixel(name):
+    at_x2 = load_model(name, 2, "cpu").network
+    at_x4 = at_x2.at_scale(4)
+    for layer in at_x2.subpixel_layers:
+        features = torch.randn(1, at_x2.get_submodule(layer).in_channels, 5, 7)
+        coarse, fine = (
+            torch.pixel_shuffle(net.get_submodule(layer)(features), net.scales[0]) for net in (at_x2, at_x4)
+        )
+        torch.testing.assert_close(fine, coarse.repeat_interleave(2, 2).repeat_interleave(2, 3), atol=1e-4, rtol=0)
+    torch.testing.assert_close(at_x4.at_scale(2).state_dict(), at_x2.state_dict())
+
+
+def test_a_run_starts_from_weights_of_another_scale_with_the_loss_that_is_asked_for(tmp_path, rig):
+    start = load_model("mpvr", 2).file
+    settings = [
+        "--rendered",
+        "--rig-share",
+        0,
+        "--patch",
+        8,
+        "--batch",
+        1,
+        "--steps",
+        1,
+        "-o",
+        tmp_path / "a.safetensors",
+    ]
+    rig("train", "--model", "mpvr", "--start", start, "--scale", 4, "--loss", "log-mse", *settings)
+    trained = load_model(tmp_path / "a.safetensors")
+    assert trained.scale == 4 and trained.card["started_from"] == load_model(start).card
+    *_, last = csv.DictReader((tmp_path / "a.run/log.csv").read_text().splitlines())
+    assert float(last["loss"]) < 0  # which L1 never is
+    assert "Leave out --loss" in rig("train", "--model", "warp", "--loss", "l1-epi", *settings, status=1)
+
+
+def test_a_resumed_run_does_not_trust_a_score_from_other_samples(tmp_path, rig):
+    arguments = ["train", "--model", "warp", *TINY, "--rig-share", 0, "-o", tmp_path / "a.safetensors", "--json"]
+    first = rig(*arguments, "--steps", 2)
+    tensors, description = read_tensors(tmp_path / "a.run/state.safetensors")
+    description["state"]["best_score"] = 99.0
+    write_tensors(tmp_path / "a.run/state.safetensors", tensors, description)
+    assert rig(*arguments, "--steps", 2)["validation"] == first["validation"]
+
+
+def test_the_label_free_weights_saw_no_true_side_view_and_pass_the_papers_score():
+    model = load_model("label-free")
+    card = model.card
+    while card != "scratch":
+        assert card["recipe"] in ("stable", "half-size")
+        card = card["started_from"]
+    assert evaluate(public_data("lightfields/hci_new"), model)["mean"]["psnr_db"] > 40.8
 
 
 def test_a_run_that_another_command_holds_is_left_alone(tmp_path, rig):
