@@ -10,8 +10,9 @@ RUNS ?= gpu-runs
 demo: .venv/installed
 	$(BIN)/rig demo
 
+# Three, because the tests of the cameras and the console spend much of their time waiting.
 test: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -38,8 +39,8 @@ $(RUNS)/%.txt:
 $(RUNS)/restorer.safetensors: HOW = --model restorer --patch 44 --rate 1e-3 --steps 40000
 $(RUNS)/warp.safetensors: HOW = --model warp --batch 32 --rate 1e-3 --rig-share 0.35 --steps 20000
 $(RUNS)/hlfssr-x2.safetensors: HOW = --model hlfssr --rig-share 0.35 --steps 20000
-$(RUNS)/mpvr-x2.safetensors: HOW = --model mpvr --channels 64 --scale 2 --rig-share 0.1 --steps 60000
-$(RUNS)/mpvr-x4.safetensors: HOW = --model mpvr --channels 64 --scale 4 --rig-share 0.1 --steps 60000
+$(RUNS)/mpvr-x2.safetensors: HOW = --model mpvr --loss log-mse --channels 64 --scale 2 --rig-share 0.1 --steps 60000
+$(RUNS)/mpvr-x4.safetensors: HOW = --model mpvr --loss log-mse --channels 64 --scale 4 --rig-share 0.1 --steps 60000
 $(RUNS)/label-free.safetensors: HOW = --start scratch --recipe stable --rig-share 0 --steps 30000
 $(RUNS)/paper.safetensors: HOW = --start scratch --recipe paper --rig-share 0 --steps 30000
 $(RUNS)/%.safetensors:

@@ -1,4 +1,4 @@
-"""HLFSSR-Net as its paper draws it, on macro-pixel images (B, C, 3H, 3W). It is the baseline for speed, and untrained."""
+"""HLFSSR-Net as its paper draws it, on macro-pixel images (B, C, 3H, 3W): the untrained baseline for speed."""
 
 import torch
 from einops import rearrange

@@ -15,7 +15,7 @@ from lfrig.sr.models import load_model
 from lfrig.sr.training.settings import ABLATIONS, Settings
 from lfrig.sr.training.trainer import train
 
-FULL_STEPS, SHORT_STEPS = 3600, 1200
+FULL_STEPS, SHORT_STEPS = 2400, 800
 SMALL_NETWORK = {"channels": 16, "blocks": 1, "batch": 4, "rate": 2e-3, "rig_share": 0}
 
 scenes, textures, folder = map(Path, sys.argv[1:])

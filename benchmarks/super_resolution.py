@@ -21,7 +21,8 @@ from lfrig.sr.ops.pixels import half_precision, linear_to_ycbcr
 from lfrig.sr.scenes.render import Lens, Renderer
 from lfrig.sr.scenes.tabletop import tabletop
 
-renderer = Renderer(tabletop(5), Lens(329, 217, 0.48, 800, 1.0), 2)
+# A capture is 329x217, but FHLFSR needs a multiple of 8.
+renderer = Renderer(tabletop(5), Lens(328, 216, 0.48, 800, 1.0), 2)
 fine = np.array([[renderer.render(step[None])[0] for step in row] for row in view_steps(3)])
 lf, hr = LightField.all_valid(fine[:, :, ::2, ::2]), fine[1, 1]
 warp, hlfssr = load_model("warp"), load_model("hlfssr")

@@ -19,6 +19,7 @@ from lfrig.sr.restoration.restored import restored
 from lfrig.sr.scenes.clutter import texture_bank
 
 SIDE_PX = 48
+DETAILED_SCENE = 3  # its seed; on a blank one, any device would agree
 LEAST_AGREEMENT_DB = 45  # half precision alone leaves over 50
 MODELS = [("warp", 2), ("warp", 4), ("hlfssr", 2), ("mpvr", 2), ("mpvr", 4)]
 
@@ -46,7 +47,7 @@ class Trial:
 
 def try_models(device_name: str, progress: Progress = quiet, side_px: int = SIDE_PX) -> list[Trial]:
     device = choose_device(device_name)
-    shot = RigShot(np.random.default_rng(5), texture_bank(None), side_px, [0])
+    shot = RigShot(np.random.default_rng(DETAILED_SCENE), texture_bank(None), side_px, [0])
     seen = shot.measurements(4)
     grid = shot.truth(view_steps(5, 2).reshape(-1, 2), 1).movedim(0, -1).unflatten(0, (5, 5))
     lf = LightField.all_valid(grid.numpy())

@@ -5,6 +5,7 @@ import tempfile
 
 import pytest
 from click.testing import CliRunner
+from filelock import FileLock
 
 from lfrig.cli import main
 from lfrig.decode.support.process import tune_process
@@ -29,6 +30,25 @@ def rig():
 
 
 @pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Calls `make(path)` in whichever of the run's processes asks first, and gives them all that path."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def path_of(name, make):
+        path, done = shared / name / "rig", shared / f"{name}.done"
+        with FileLock(shared / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(path.parent, ignore_errors=True)
+                path.parent.mkdir()
+                make(path)
+                done.touch()
+        return path
+
+    return path_of
+
+
+@pytest.fixture(scope="session")
 def calibrated():
     """A small simulated rig, the inputs of its calibration, and the outcome."""
     from lfrig.calibration.procedure import calibrate_rig
@@ -40,14 +60,15 @@ def calibrated():
 
 
 @pytest.fixture(scope="session")
-def finished_workspace(tmp_path_factory):
+def finished_workspace(made_once):
     """A workspace taken through the whole story. Tests that write use `workspace`, which is a copy."""
     from lfrig.rig.workspace import Workspace
 
-    root = tmp_path_factory.mktemp("finished") / "rig"
-    Workspace.create(root, simulated=True).configure(simulator={"width": 1800, "height": 1200})
-    run_rig("demo", root)
-    return root
+    def make(root):
+        Workspace.create(root, simulated=True).configure(simulator={"width": 1800, "height": 1200})
+        run_rig("demo", root)
+
+    return made_once("finished", make)
 
 
 @pytest.fixture

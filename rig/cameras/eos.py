@@ -68,7 +68,7 @@ class Gphoto2:
         self.models = dict.fromkeys(self.listed, NETWORK_MODEL)
         if not self.listed or any(port.startswith("usb:") for port in self.listed):
             with _translated("looking for cameras"):
-                self.models |= {port: model for model, port in gp.Camera.autodetect() if "Canon" in model}
+                self.models |= {port: model for model, port in _entries(gp.Camera.autodetect()) if "Canon" in model}
         return self.listed or list(self.models)
 
     def open(self, port: str) -> "EosBody | None":
@@ -148,7 +148,7 @@ class EosBody:
         self._choose("drivemode", capture.drive, lambda choice: choice.casefold() == capture.drive.casefold())
 
         with _translated("checking the card"):
-            stores = [name for name, _ in self.camera.folder_list_folders("/") if name.startswith("store_")]
+            stores = [name for name, _ in _entries(self.camera.folder_list_folders("/")) if name.startswith("store_")]
         # With no card the driver falls back to RAM without a word. An empty slot's id ends in 0000, and the
         # driver lists the slots only on opening, so the body has to be opened afresh.
         if capture.target == "card" and all(store.endswith("0000") for store in stores):
@@ -253,3 +253,8 @@ def _stops_from(choice: str, shutter_s: float) -> float:
         return abs(math.log2(seconds(choice) / shutter_s))
     except ValueError:  # "bulb" and "auto"
         return math.inf
+
+
+def _entries(found: Any) -> list[tuple[str, str]]:
+    """The names and values in one of libgphoto2's lists."""
+    return [(found.get_name(k), found.get_value(k)) for k in range(found.count())]

@@ -137,7 +137,7 @@ def test_views_rendered_together_equal_those_rendered_alone(view):
 
 def test_bundled_weights_are_small_trained_and_carry_their_cards():
     files = sorted(BUNDLED.glob("*.safetensors"))
-    assert len(files) == 5 and sum(file.stat().st_size for file in files) < 30e6
+    assert len(files) == 6 and sum(file.stat().st_size for file in files) < 30e6
     for file in files:
         card = read_weights(file)[1]
         assert card["steps"] > 0 and card["hardware"] and card["started_from"] and "rendered" in card["data"]

@@ -33,7 +33,7 @@ TINY = ["--rendered", "--channels", 8, "--blocks", 1, "--patch", 8, "--batch", 2
 
 @pytest.fixture(scope="module")
 def sample():
-    return RenderedScenes(texture_bank(None), 3, 0).sample(np.random.default_rng(4), 24, 2)
+    return RenderedScenes(texture_bank(None), 3, 0).sample(np.random.default_rng(7), 24, 2)
 
 
 def test_flips_turn_space_and_angle_together(sample):
