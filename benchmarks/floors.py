@@ -14,6 +14,7 @@ import rawpy
 from common import rig, show, timed
 from speed import linked_copy, shots
 
+from lfrig.decode.support.cores import usable_cores
 from lfrig.decode.support.files import sha256, write_bytes
 from lfrig.decode.support.threads import mapped
 
@@ -33,7 +34,7 @@ def unpack_and_write(data, out, shot_folder):
 
 def compare(name, measured, floor_work, shot_folders):
     show(name, measured)
-    floor_s = timed(lambda: list(mapped(floor_work, shot_folders)))[0]
+    floor_s = timed(lambda: list(mapped(floor_work, shot_folders, usable_cores())))[0]
     print(f"its floor is {floor_s:.1f} s, so it takes {measured[0] / floor_s:.2f} times that", flush=True)
 
 

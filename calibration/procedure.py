@@ -26,7 +26,6 @@ from lfrig.decode.optics.geometry import ViewGrid, fit_affine
 from lfrig.decode.optics.hr_camera import HrFootprint, flat_at, on_sensor
 from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.support.arrays import Array
-from lfrig.decode.support.cores import usable_cores
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.decode.support.threads import mapped
 
@@ -34,7 +33,6 @@ Camera = TypeVar("Camera")
 Edge = Literal["top", "right", "bottom", "left"]
 DOWNWARD = {"top": (0, 1), "right": (-1, 0), "bottom": (0, -1), "left": (1, 0)}
 DIMMEST_HR = 0.1
-MOST_SHOTS_AT_ONCE = 4  # each takes half a GiB at full size
 
 
 class ChartError(RigError):
@@ -185,11 +183,7 @@ def _all_reduced(inputs: Inputs, calibration: Calibration, progress: Progress) -
     """By name: the boards, then the scenes, then the chart if it is current."""
     green = in_green(calibration)
     sources = [*inputs.boards, *inputs.scenes, *([inputs.chart] if inputs.chart and inputs.chart_is_current else [])]
-    results = mapped(
-        lambda source: _reduced(source, green, inputs.board if source in inputs.boards else None),
-        sources,
-        min(usable_cores(), MOST_SHOTS_AT_ONCE),
-    )
+    results = mapped(lambda source: _reduced(source, green, inputs.board if source in inputs.boards else None), sources)
     return {source.name: next(results) for source in track(sources, "Boards and scenes", progress)}
 
 

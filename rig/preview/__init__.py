@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lfrig.calibration.colour.reference import colour_science
 from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.depth.slopes import local_disparity
 from lfrig.decode.errors import RigError, about
@@ -67,10 +68,11 @@ def current_pages(workspace: Workspace) -> dict[str, int]:
 
 
 def warm_up(workspace: Workspace) -> None:
-    """Load torch and the newest calibration, fit its filters and run each kernel once, so that no preview waits."""
+    """Load the libraries and the newest calibration, and run each step once, so that no preview waits for that."""
     from lfrig.sr.inference import ViewRenderer
     from lfrig.sr.models import load_model
 
+    colour_science()  # each shot is searched for the chart
     model = load_model("warp")
     if (record := Timeline(workspace).latest) and not record.missing:
         calibration = load_calibration(workspace, record)

@@ -141,15 +141,13 @@ def _source(settings: Settings, network: Network) -> Source:
             raise RigError("the restorer learns from the truth, which only rendered scenes have. Use --rendered.")
         return RestoringScenes(texture_bank(settings.textures))
     views = network.views or settings.views or 3
-    restorer = (
-        load_restorer(torch.device("cpu")).network if settings.restore else None
-    )  # it runs where batches are made
+    cpu = torch.device("cpu")  # where the batches are made
+    restorer = load_restorer(cpu).network if settings.restore else None
     restores_inputs = settings.restore and network.takes_restored and settings.recipe != "paper"
     if not settings.data:
         bank = texture_bank(settings.textures)
-        return RenderedScenes(
-            bank, views, settings.rig_share, network.free_views, restorer if restores_inputs else None
-        )
+        of_inputs = restorer if restores_inputs else None
+        return RenderedScenes(bank, views, settings.rig_share, network.free_views, of_inputs)
     if not any(map(pair_files, settings.data)):
         return Scenes.load(list(settings.data), views, Arrangement(settings.grid, settings.order))
     if others := [folder for folder in settings.data if not pair_files(folder)]:
