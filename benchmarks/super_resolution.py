@@ -32,9 +32,12 @@ slow_repeats = 5 if device.type == "cuda" else 1
 
 
 def peer_seconds(network, repeats):
+    """On a CPU a peer gets strips, to fit in memory. It is spared the overlap that would hide their seams."""
     network.to(device, memory_format=torch.channels_last)
+    count = 1 if device.type == "cuda" else 3
+    strips = [[strip.contiguous() for strip in each[None].chunk(count, -2)] for each in (lr.flatten(0, 1), guide)]
     with torch.inference_mode(), half_precision(device):
-        return timed(lambda: network(lr.flatten(0, 1)[None], guide[None])[-1].cpu(), repeats)[0]
+        return timed(lambda: [network(*strip)[-1].cpu() for strip in zip(*strips, strict=True)], repeats)[0]
 
 
 warp_s = timed(lambda: super_resolve(lf, hr, warp), 3)[0]
