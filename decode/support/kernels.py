@@ -48,7 +48,7 @@ def inlined(function: Function) -> Function:
 
 def in_bands(work: Callable[..., None], count: int, band: int, *arguments: Any) -> None:
     """Call `work(start, stop, *arguments)` for bands of `range(count)`, in parallel."""
-    if count <= 8 * band:  # too little to be worth starting threads
+    if count <= 8 * band or usable_cores() == 1:  # not worth starting threads
         for start in range(0, count, band):
             work(start, min(start + band, count), *arguments)
         return

@@ -110,6 +110,7 @@ def sr(as_json: bool, **options: Any) -> None:
 @click.option("--papers-schedule", is_flag=True, help="The papers' losses and Adam schedule.")
 @restore_option
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option("--reuse", type=POSITIVE, help="How often each sample is drawn; raise it if a GPU waits for batches.")
 @click.option("--workers", type=click.IntRange(0), help="Processes that make batches.")
 @device_option
 @arrangement_options

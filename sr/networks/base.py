@@ -33,6 +33,8 @@ class Network(nn.Module):
     """The settings, of `scale` and `views`, that it is built for, with the values that have bundled weights."""
     subpixel_layers: ClassVar[tuple[str, ...]] = ()
     """Those that have an output for each of the scale x scale pixels within a view's pixel."""
+    recordable: ClassVar[bool] = False
+    """Whether it never needs the CPU on a patch, so that a CUDA graph can record its training step."""
     prefers_channels_last: ClassVar[bool] = True
 
     def __init__(self, **settings: Any) -> None:

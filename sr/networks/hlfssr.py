@@ -17,8 +17,6 @@ from lfrig.sr.networks.distg import Attention, Group, act, channels_last, conv
 from lfrig.sr.ops.pixels import box, resize, spread
 from lfrig.sr.ops.tiling import tiled
 
-CORNERS, CROSS = [0, 2, 6, 8], [1, 3, 5, 7]
-"""The two 2x2 groups of side views, as indices into a 3x3 light field."""
 LF_GROUPS = 4
 LF_CONVOLUTIONS, MIX_CONVOLUTIONS = 2, 3  # those outside the groups; each reaches one pixel
 OUTER_TILE_PX = 340  # in view pixels; it holds a whole capture
@@ -29,7 +27,7 @@ LEAST_CONTRAST = 0.03
 
 class HLFSSR(Network):
     name = "hlfssr"
-    hybrid = takes_restored = True
+    hybrid = takes_restored = recordable = True
     label_free_recipes = ("stable", "paper", "half-size")
     subpixel_layers = ("lf_up",)
     bundled_shapes: ClassVar = {"scale": (2,)}

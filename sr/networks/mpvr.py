@@ -69,6 +69,7 @@ class Residual(nn.Module):
 class MPVR(Network):
     name = protocol = "mpvr"
     hybrid = False
+    recordable = True
     loss = "l1-epi"
     removable_parts = ("spatial", "angular", "epi", "epi-h", "epi-v", "attention", "reorganisation")
     subpixel_layers = ("up.4", "skip")

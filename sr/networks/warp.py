@@ -38,7 +38,7 @@ COMPARISON = [GUESSES * BLOCK, GUESSES, 4]  # each guess's detail, its miss, and
 
 # Heads start near zero, so these set where the untrained network begins and how fast it leaves.
 HEAD_GAIN, LUMA_GAIN = 4, 1 / 16
-FAVOUR_THE_MATCH = [2, 0, 0, 0]
+FAVOUR_THE_MATCH = 2
 USUAL_WEIGHT = 0.45
 
 
@@ -63,7 +63,7 @@ class Geometry:
 
 class Warp(Network):
     name = "warp"
-    hybrid = free_views = takes_restored = True
+    hybrid = free_views = takes_restored = recordable = True
 
     def __init__(self, channels: int = 32, blocks: int = 2) -> None:
         super().__init__(channels=channels, blocks=blocks)
@@ -123,7 +123,8 @@ class Warp(Network):
         by_distance = offsets[0].norm(dim=1).argsort(stable=True)
         middle = by_distance[:1]
         others = by_distance[1:] if len(by_distance) > 1 else by_distance
-        others = others[torch.linspace(len(others) - 1, 0, min(len(others), MOST_STEREO_VIEWS)).long()]
+        count = min(len(others), MOST_STEREO_VIEWS)
+        others = others[torch.linspace(len(others) - 1, 0, count, device=others.device).long()]
         centre = views[:, middle]
         views = views[:, others]
         offsets = offsets[:, others] - offsets[:, middle]
@@ -138,7 +139,8 @@ class Warp(Network):
             detail = soft(F.pixel_unshuffle(guide, 2) - box(centre, 3), 12)
         features = self.centre(join(*costs, soft(options[:, 1:] - matched, 3), detail, disagreement))
         votes, context = self.centre_out(features).float().split([OPTIONS, CONTEXT], 1)
-        choice = (votes * HEAD_GAIN + votes.new_tensor(FAVOUR_THE_MATCH)[:, None, None]).softmax(1)
+        is_the_match = torch.arange(OPTIONS, device=votes.device)[:, None, None] == 0
+        choice = (votes * HEAD_GAIN + is_the_match * FAVOUR_THE_MATCH).softmax(1)
         disparity = (choice * options).sum(1, keepdim=True)
 
         # A second look. Aliasing biases the matching of views with each other, but not with the HR image.

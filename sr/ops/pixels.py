@@ -1,7 +1,7 @@
 """Resizing, warping and colour, on tensors whose last two axes are y and x."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache
 from math import gcd
 
 import numpy as np
@@ -71,7 +71,7 @@ def resize(x: Tensor, factor: float) -> Tensor:
     return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
 
 
-@lru_cache
+@cache  # nothing may leave this file's caches: a CUDA graph goes on reading their memory
 def _resizer(length: int, factor: float, device: torch.device) -> Tensor:
     with torch.inference_mode(False):
         identity = torch.eye(length, device=device)[None, None]
@@ -112,8 +112,8 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     A coarser flow gives a result of its own size. One of (B, 2, 1, 1) moves the whole image.
     """
     height, width = (flow if flow.shape[-2:] != (1, 1) else image).shape[-2:]
-    still, per_pixel = _sampling_grid(height, width, image.device)
-    grid = torch.addcmul(still, flow.float(), per_pixel).permute(0, 2, 3, 1)
+    across, down, per_pixel = _sampling_grid(height, width, image.device)
+    grid = (torch.addcmul(across, flow.float(), per_pixel) + down).permute(0, 2, 3, 1)
     # A CPU gives each picture of a batch to one thread, so a single picture goes in as a batch of bands.
     bands = gcd(height, torch.get_num_threads()) if len(grid) == 1 and not image.is_cuda else 1
     grid = torch.unflatten(grid, 1, (bands, -1)).flatten(0, 1)
@@ -121,13 +121,13 @@ def warp(image: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     return torch.unflatten(moved, 0, (-1, bands)).movedim(1, 2).flatten(2, 3)
 
 
-@lru_cache(8)
-def _sampling_grid(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The pixels' centres (2, H, W) in `grid_sample`'s units, and one pixel (2, 1, 1) in them."""
+@cache
+def _sampling_grid(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """In `grid_sample`'s units: the columns' centres (2, 1, W), the rows' (2, H, 1), and one pixel (2, 1, 1)."""
     with torch.inference_mode(False):
         per_pixel = torch.tensor([2 / width, 2 / height], device=device)[:, None, None]
-        places = torch.meshgrid(*(torch.arange(n, device=device) + 0.5 for n in (width, height)), indexing="xy")
-        return torch.stack(places) * per_pixel - 1, per_pixel
+        x, y = ((torch.arange(n, device=device) + 0.5) * 2 / n - 1 for n in (width, height))
+        return torch.stack([x, 0 * x])[:, None], torch.stack([0 * y, y])[..., None], per_pixel
 
 
 def grid_offsets(rows: int, columns: int) -> Tensor:

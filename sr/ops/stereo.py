@@ -13,6 +13,7 @@ from lfrig.sr.ops.pixels import box, resize, slopes, spread, warp
 PLANE_PX = 0.3
 MOST_PLANES = 48
 SEARCH_PX = 24
+SEARCHED_FROM_PX = 48  # a smaller picture is too small to search, and is taken to hold the usual range
 
 
 def differences(centre: Tensor, views: Tensor, offsets: Tensor, disparity: Tensor) -> Tensor:
@@ -42,7 +43,7 @@ def _sweep(centre: Tensor, views: Tensor, offsets: Tensor, planes: Tensor) -> tu
 
 def disparity_range(centre: Tensor, views: Tensor, offsets: Tensor) -> tuple[float, float]:
     """The range that the scene takes up, from a wide search at a quarter of the size."""
-    if min(centre.shape[-2:]) < 48:
+    if min(centre.shape[-2:]) < SEARCHED_FROM_PX:
         return -3.6, 3.6
     planes = torch.linspace(-SEARCH_PX, SEARCH_PX, 2 * SEARCH_PX + 1, device=centre.device).expand(len(centre), -1)
     found, clear = _sweep(resize(centre, 0.25), resize(views, 0.25), offsets, planes / 4)

@@ -47,6 +47,7 @@ class Batches(IterableDataset[Sample]):
         settings = self.settings
         rank = int(os.environ.get("RANK", 0))
         window = WINDOW * settings.batch
+        reuse = settings.reuse or self.source.reuse
 
         # Rendering costs more than a step. Steps take turns at pools, so that each worker keeps to its own.
         @lru_cache(MOST_WORKERS * window * 5 // 4)
@@ -58,9 +59,9 @@ class Batches(IterableDataset[Sample]):
         for step in count(self.first + (worker.id if worker else 0), worker.num_workers if worker else 1):
             rng = np.random.default_rng([settings.seed, rank, step])
             scale = self.scales[step % len(self.scales)]
-            if self.source.reuse > 1:
+            if reuse > 1:
                 turn, pool = divmod(step, MOST_WORKERS)
-                numbers = turn * settings.batch // self.source.reuse + rng.choice(window, settings.batch, replace=False)
+                numbers = turn * settings.batch // reuse + rng.choice(window, settings.batch, replace=False)
                 samples = [rendered(pool, scale, int(number)) for number in numbers]
             else:
                 samples = [self.source.sample(rng, settings.patch, scale) for _ in range(settings.batch)]

@@ -26,18 +26,24 @@ class Processes:
             return f"{self.count} x {torch.cuda.get_device_name(self.device)}"
         return f"{self.count} x {platform.machine()} CPU, {torch.get_num_threads()} threads"
 
-    def share(self, modules: nn.Module, seconds: float) -> float:
-        """Average the gradients over all processes, and the clock too, so that all stop at the same step."""
+    def share_gradients(self, modules: nn.Module) -> None:
+        """Average them over all processes."""
         if self.count == 1:
-            return seconds
+            return
         gradients = [parameter.grad for parameter in modules.parameters() if parameter.grad is not None]
-        parts = [*(gradient.flatten() for gradient in gradients), torch.tensor([seconds], device=self.device)]
-        flat = torch.cat(parts)
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
         distributed.all_reduce(flat)
-        *means, clock = (flat / self.count).split_with_sizes([len(part) for part in parts])
+        means = (flat / self.count).split_with_sizes([gradient.numel() for gradient in gradients])
         for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view(gradient.shape))
-        return float(clock)
+
+    def shared_clock(self, seconds: float) -> float:
+        """The mean over all processes, so that all stop at the same step."""
+        if self.count == 1:
+            return seconds
+        total = torch.tensor([seconds], device=self.device)
+        distributed.all_reduce(total)
+        return float(total) / self.count
 
 
 @contextmanager

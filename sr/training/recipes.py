@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from lfrig.sr.data.samples import Sample, corner, one_size_down
 from lfrig.sr.networks.base import Network
-from lfrig.sr.networks.hlfssr import CORNERS, CROSS, BDNetCBD, BDNetVDSR, CVSNet
+from lfrig.sr.networks.hlfssr import BDNetCBD, BDNetVDSR, CVSNet
 from lfrig.sr.networks.restorer import Restorer
 from lfrig.sr.ops.pixels import single_precision
 from lfrig.sr.ops.stereo import carried_detail
@@ -42,7 +42,8 @@ def epi_gradient_loss(a: Tensor, b: Tensor) -> Tensor:
 
 def supervised_loss(network: Network, batch: Sample, loss: str, without: Sequence[str]) -> Tensor:
     if network.free_views:
-        targets = torch.randperm(batch.lr.shape[1] * batch.lr.shape[2])[:WARP_TARGETS]
+        lots = torch.rand(batch.lr.shape[1] * batch.lr.shape[2], device=batch.lr.device)
+        targets = lots.argsort()[:WARP_TARGETS]
         error = network(batch.lr, batch.hr, batch.offsets, targets) - batch.truth.flatten(1, 2)[:, targets]
     else:
         result = network(batch.lr, batch.hr)
@@ -87,10 +88,13 @@ def stages_for(
 
     def synthesised_centre(lf: Tensor) -> Tensor:
         views = lf.flatten(1, 2)
+        corners = lf[:, ::2, ::2].flatten(1, 2)
+        cross = views[:, 1::2]
         if grouped:
-            chosen = views[:, CORNERS if torch.rand(()) < 0.5 else CROSS]
+            chosen = torch.where(torch.rand((), device=lf.device) < 0.5, corners, cross)
         else:
-            chosen = torch.cat([views[:, :4], views[:, CORNERS + CROSS].mean(1, keepdim=True), views[:, 5:]], 1)
+            blank = (corners + cross).mean(1, keepdim=True) / 2
+            chosen = torch.cat([views[:, :4], blank, views[:, 5:]], 1)
         centre: Tensor = cvs(chosen)
         return centre
 

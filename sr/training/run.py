@@ -84,7 +84,8 @@ class Run:
         self.modules.load_state_dict(under("now."))
         for k, parameter in enumerate(self.modules.parameters()):
             for name, moment in under(f"optimiser.{k}.").items():
-                self.optimiser.state[parameter][name] = moment.to(parameter.device if moment.ndim else "cpu", copy=True)
+                device = "cpu" if name == "step" else parameter.device  # Adam counts on the CPU
+                self.optimiser.state[parameter][name] = moment.to(device, copy=True)
         return state, under("best.")
 
     @contextmanager

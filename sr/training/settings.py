@@ -43,6 +43,8 @@ class Settings:
     papers_schedule: bool = False
     textures: Path | None = None
     rig_share: float = 0.5
+    reuse: int | None = None
+    """About how many times each sample is drawn. By default 8 for a rendered scene, and 20 for the restorer's."""
     restore: bool = True
     """Whether pairs are restored: for the truth at half size, and as the input of `warp` and HLFSSR.
 

@@ -5,6 +5,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,12 +17,14 @@ from lfrig.sr.data.stored import Pairs
 from lfrig.sr.models import placed, write_weights
 from lfrig.sr.ops.memory import out_of_memory_means
 from lfrig.sr.ops.pixels import has_fast_bfloat16
+from lfrig.sr.ops.stereo import SEARCHED_FROM_PX
 from lfrig.sr.training.batches import batches_for
 from lfrig.sr.training.curves import write_curves, write_log
 from lfrig.sr.training.judging import Judge
 from lfrig.sr.training.plan import make_plan
 from lfrig.sr.training.processes import Processes, joined
 from lfrig.sr.training.recipes import Stage, stages_for, supervised_loss
+from lfrig.sr.training.replay import Replayed, Step
 from lfrig.sr.training.run import Run
 from lfrig.sr.training.schedule import FRESH_RATE, TUNING_RATE, learning_rate, minutes_of, share_done, stage_at
 from lfrig.sr.training.settings import Settings
@@ -88,18 +91,20 @@ class _Trainer:
         in_the_steps = (settings.steps or math.inf) / FEWEST_STEPS_BETWEEN
         validations = max(int(min(MOST_VALIDATIONS, in_the_time, in_the_steps)), 1)
 
-        batches = batches_for(self.plan, settings, state.step, device)
-        rehearsals = None
+        streams = [batches_for(self.plan, settings, state.step, device)]
         if self.rig_shots and self.plan.rehearses:
             smaller = replace(settings, patch=settings.patch * 3 // 4)
-            rehearsals = batches_for(self.rig_shots, smaller, state.step, device)
+            streams.append(batches_for(self.rig_shots, smaller, state.step, device))
 
         saved = drawn = reported = time.monotonic()
         began = saved - state.seconds
+        begun = None
         while (done := share_done(settings, state)) < 1:
             stage, stage_done = stage_at(self.stages, done)
-            self._begin(stage, stage_done)
-            self._step(stage, next(batches), next(rehearsals) if rehearsals else None, began)
+            if stage is not begun:
+                begun, learn = stage, self._begin(stage)
+            self._step(learn, [next(stream) for stream in streams], self._rate(stage, stage_done))
+            state.seconds = self.processes.shared_clock(time.monotonic() - began)
 
             now_done = share_done(settings, state)
             if now_done >= 1 or time.monotonic() - reported > REPORT_EVERY_S:
@@ -123,32 +128,58 @@ class _Trainer:
             f"Training ({stage.name}, loss {loss:.4g}, {left} left)", self.state.step, round(self.state.step / done)
         )
 
-    def _begin(self, stage: Stage, done: float) -> None:
-        """Only the stage's own module learns. The helper networks always start from nothing."""
+    def _begin(self, stage: Stage) -> Step:
+        """Only the stage's own module learns."""
         self.modules.requires_grad_(False)
         stage.module.requires_grad_(True)
         for parameter in self.frozen:
             parameter.requires_grad_(False)
+        step = partial(self._learn, stage)
+        return Replayed(step) if self._can_replay else step
+
+    @property
+    def _can_replay(self) -> bool:
+        """Adam, the search of a wide patch for its disparities, and other processes all need the CPU within a step."""
+        alone_on_gpu = self.processes.device.type == "cuda" and self.processes.count == 1
+        recordable = self.network.recordable and isinstance(self.optimiser, Soap)
+        return alone_on_gpu and recordable and self.settings.patch < SEARCHED_FROM_PX
+
+    def _rate(self, stage: Stage, done: float) -> float:
+        """The helper networks always start from nothing."""
         peak = FRESH_RATE
         if stage.module is self.network:
             peak = self.settings.rate or (FRESH_RATE if self.plan.started_from == "scratch" else TUNING_RATE)
-        self.optimiser.param_groups[0]["lr"] = learning_rate(done, peak, self.settings.papers_schedule)
+        return learning_rate(done, peak, self.settings.papers_schedule)
 
-    def _step(self, stage: Stage, batch: Sample, rehearsal: Sample | None, began: float) -> None:
-        settings, state = self.settings, self.state
-        torch.manual_seed(settings.seed + state.step)  # so that a resumed run draws the same
+    def _step(self, learn: Step, batches: list[Sample], rate: float) -> None:
+        state, optimiser = self.state, self.optimiser
+        torch.manual_seed(self.settings.seed + state.step)  # so that a resumed run draws the same
+        state.step += 1
+        if isinstance(optimiser, Soap):
+            optimiser.rate.fill_(rate)
+            self.losses.append(learn(batches))
+            optimiser.refresh(state.step)
+        else:
+            optimiser.param_groups[0]["lr"] = rate
+            self.losses.append(learn(batches))
+
+    def _learn(self, stage: Stage, batches: list[Sample]) -> Tensor:
+        """Update the weights, and return the loss. Any batch after the first is a rehearsal of rendered rig shots."""
+        batch, *rehearsals = batches
         device = self.processes.device
+        self.modules.zero_grad()
         with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
             loss = stage.loss(batch)
-            if rehearsal and stage.module is self.network:
-                loss = loss + supervised_loss(self.network, rehearsal, self.plan.loss, settings.without)
-        self.modules.zero_grad()
+            for rehearsal in rehearsals if stage.module is self.network else []:
+                loss = loss + supervised_loss(self.network, rehearsal, self.plan.loss, self.settings.without)
         torch.autograd.backward(loss)
-        state.step += 1
-        state.seconds = self.processes.share(self.modules, time.monotonic() - began)
-        if nn.utils.clip_grad_norm_(self.modules.parameters(), LONGEST_GRADIENT).isfinite():
-            self.optimiser.step()
-        self.losses.append(loss.detach())
+        self.processes.share_gradients(self.modules)
+        nn.utils.clip_grad_norm_(self.modules.parameters(), LONGEST_GRADIENT)
+        for parameter in self.modules.parameters():
+            if parameter.grad is not None:
+                parameter.grad.nan_to_num_(0)  # clipping turns an overflow into NaN; such a batch teaches nothing
+        self.optimiser.step()
+        return loss.detach()
 
     def _record(self, stage: str) -> None:
         """Add a row to the log. The network is scored unless a helper is what has been learning."""

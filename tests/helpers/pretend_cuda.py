@@ -1,11 +1,12 @@
 """CUDA without a GPU: tensors that stay on the CPU, with real values, but obey CUDA's placement and autocast rules.
 
-It catches a tensor left on the wrong device, and what half precision does to a result. Kernels, memory and NCCL are
-beyond it.
+It catches a tensor left on the wrong device, what half precision does to a result, and work that a CUDA graph could
+not record. Kernels, memory and NCCL are beyond it.
 """
 
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
@@ -30,6 +31,18 @@ RAISED = {
 }
 ACROSS_DEVICES = {"copy_", "__set__", "_has_compatible_shallow_copy_type", "expand_as", "backward", "_parse_to"}
 MAKES_ITS_OWN = {"new_tensor", "__deepcopy__"}
+NEEDS_THE_CPU = {
+    "__bool__",
+    "__float__",
+    "__int__",
+    "item",
+    "tolist",
+    "cpu",
+    "nonzero",
+    "new_tensor",
+    "tensor",
+    "asarray",
+}
 
 
 def on_gpu(tensor):
@@ -42,6 +55,14 @@ def names_gpu(value):
 
 def tensors_in(tree):
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def needs_the_cpu(name, arguments, keywords):
+    if name == "__getitem__" and any(isinstance(index, list) for index in np.index_exp[arguments[1]]):
+        return True
+    if name in ("rand", "randn", "randint", "randperm"):
+        return not names_gpu(keywords.get("device"))
+    return name in NEEDS_THE_CPU or any(tensor.ndim and not on_gpu(tensor) for tensor in tensors_in(arguments))
 
 
 def marked(result):
@@ -58,11 +79,26 @@ class PretendCuda(TorchFunctionMode):
         self.largest_tensor = None
         """A convolution whose result has more values runs out of memory."""
         self.convolutions = 0
+        self.recording = False
+
+    def recorded(self, work):
+        """Each replay does the work again, under the rules of a recording."""
+
+        def replay():
+            self.recording = True
+            try:
+                return work()
+            finally:
+                self.recording = False
+
+        return replay
 
     def __torch_function__(self, function, types, arguments=(), keywords=None):
         keywords, name = keywords or {}, getattr(function, "__name__", "")
         if name == "__get__":
             return self._attribute(function, *arguments)
+        if self.recording and needs_the_cpu(name, arguments, keywords):
+            raise RuntimeError(f"{name}: cannot be part of a recording")
         if name in ACROSS_DEVICES:
             return function(*arguments, **keywords)
         places = [keywords.get("device"), *(arguments[1:] if name == "to" else ())]
@@ -131,4 +167,5 @@ def pretend_cuda(native_bfloat16=True):
         patch.setattr(
             torch.cuda, "is_bf16_supported", lambda including_emulation=True: native_bfloat16 or including_emulation
         )
+        patch.setattr("lfrig.sr.training.replay.recorded", mode.recorded)
         yield mode

@@ -5,6 +5,7 @@ import re
 import shlex
 from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,10 +19,10 @@ from lfrig.decode.lightfield_file import read_h5, read_h5_hr
 from lfrig.decode.support.arrays import linear_to_srgb
 from lfrig.sr.evaluation import compare
 from lfrig.sr.inference import ViewRenderer, super_resolve
-from lfrig.sr.models import load_model
+from lfrig.sr.models import load_model, read_description
 from lfrig.sr.ops.pixels import has_fast_bfloat16
 from lfrig.sr.self_test import try_models
-from lfrig.sr.training import soap
+from lfrig.sr.training import replay, soap
 from lfrig.sr.training.batches import spare_cores
 from lfrig.sr.training.processes import joined
 from lfrig.sr.training.settings import Settings
@@ -52,6 +53,9 @@ def test_the_imitation_catches_a_tensor_on_the_wrong_device_and_rounds_as_autoca
         for fault in (lambda: on_gpu + torch.ones(2), on_gpu.numpy, lambda: torch.ones(3)[on_gpu.long()[0] * 0]):
             with pytest.raises((RuntimeError, TypeError)):
                 fault()
+        for fault in (lambda: float(on_gpu[0, 0]), lambda: on_gpu[[1, 0]], lambda: on_gpu.new_tensor([1])):
+            with pytest.raises(RuntimeError, match="recording"):
+                replay.recorded(fault)()
         with torch.autocast("cuda", torch.float16):
             assert (on_gpu @ on_gpu).isinf().all()
 
@@ -112,6 +116,22 @@ def test_training_runs_and_resumes(tmp_path, finished_workspace, settings, monke
     assert cards[1]["steps"] == 11 and "CPU" not in cards[1]["hardware"] and np.isfinite(cards[1]["validation"]["kept"])
 
 
+@pytest.mark.parametrize(("model", "recipe"), [("warp", "supervised"), ("mpvr", "supervised"), ("hlfssr", "stable")])
+def test_replayed_steps_learn_what_plain_ones_do(tmp_path, monkeypatch, model, recipe):
+    monkeypatch.setattr("lfrig.sr.training.plan.Plan.validation.__defaults__", (6,))
+    monkeypatch.setattr("lfrig.sr.training.trainer.MOST_VALIDATIONS", 1)
+    small = {"channels": 8, "blocks": 1, "batch": 1, "patch": 12, "rig_share": 0, "workers": 0, "steps": 14}
+
+    def last_loss(name):
+        train(Settings(tmp_path / f"{name}.safetensors", model=model, recipe=recipe, device="cuda", **small))
+        return read_description(tmp_path / f"{name}.run/state.safetensors")["state"]["log"][-1]["loss"]
+
+    with cuda(), mock.patch.object(replay, "recorded", wraps=replay.recorded) as recording:
+        replayed = last_loss("replayed")
+        monkeypatch.setattr(replay, "WARM_UP_STEPS", small["steps"])
+        assert recording.called and replayed == pytest.approx(last_loss("plain"), rel=0.005)
+
+
 @pytest.mark.parametrize(("name", "side", "room"), [("hlfssr", 3, 900_000), ("warp", 3, 40_000), ("mpvr", 5, 10)])
 def test_with_little_memory_tiles_and_batches_shrink_until_nothing_fits(name, side, room):
     rng = np.random.default_rng(0)
@@ -148,10 +168,11 @@ def test_soap_carries_on_when_the_solver_fails(monkeypatch):
     monkeypatch.setattr(torch.linalg, "eigh", failing)
     weights = torch.nn.Parameter(torch.ones(3, 4))
     optimiser = soap.Soap([weights])
-    optimiser.param_groups[0]["lr"] = 0.01
-    for _ in range(12):
+    optimiser.rate.fill_(0.01)
+    for step in range(1, 13):
         weights.grad = torch.ones(3, 4)
         optimiser.step()
+        optimiser.refresh(step)
     torch.testing.assert_close(weights.data, torch.full((3, 4), 0.88))
 
 

@@ -115,10 +115,16 @@ def test_soap_learns_from_nearly_alike_inputs_where_adam_stalls():
         optimiser = kind([weights])
         for step in range(500):
             inputs = torch.randn(64, 1) + 0.05 * torch.randn(64, 12)
-            optimiser.param_groups[0]["lr"] = 0.05 * (1 - step / 500)
+            rate = 0.05 * (1 - step / 500)
             weights.grad = None
             (inputs @ (weights - truth).T).square().mean().log().backward()
-            optimiser.step()
+            if kind is Soap:
+                optimiser.rate.fill_(rate)
+                optimiser.step()
+                optimiser.refresh(step + 1)
+            else:
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
         errors[kind] = (weights - truth).square().mean()
     assert errors[Soap] < errors[torch.optim.Adam] / 100
 
