@@ -131,7 +131,7 @@ def time_model(lf, hr, name, scale):
         "3x3 views, restored": (lambda: super_resolve(lf.select(3, 5), restore(lf, hr, model), model), 3),
         "3x3 views, as shot": (lambda: super_resolve(lf.thinned(3, 5), hr, plain), 3),
     }.items():
-        print(f"{name} x{scale} on {model.device}, {label}: {timed(work, repeats)[0]:.2f} s", flush=True)
+        print(f"{name} x{scale} on {model.device}, {label}: {timed(work, repeats)[0]:.3g} s", flush=True)
 
 
 models = [(name, int(scale)) for name, scale in (each.split(":") for each in sys.argv[2:] or ["warp:2", "warp:4"])]

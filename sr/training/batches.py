@@ -28,9 +28,9 @@ def batches_for(plan: Plan, settings: Settings, first: int, device: torch.device
 
 
 def spare_cores() -> int:
-    """Of this rank's share of the machine."""
+    """Of this rank's share of the machine. The number divides the pools, or workers would render the same scenes."""
     share = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    return min(max(share - 1, 0), MOST_WORKERS)
+    return max((workers for workers in range(1, share) if MOST_WORKERS % workers == 0), default=0)
 
 
 class Batches(IterableDataset[Sample]):

@@ -14,7 +14,8 @@ from torch import Tensor
 
 MOMENTUM = 0.95
 MEMORY = 0.99
-REFRESH_EVERY, FIRST_REFRESH = 40, 10  # steps
+FIRST_REFRESH, REFRESH_EVERY = 10, 40  # steps
+SETTLED_AFTER, SETTLED_REFRESH_EVERY = 1000, 160  # steps; by then the bases turn slowly
 SIDES = ("left", "right")
 
 
@@ -36,7 +37,8 @@ class Soap:
 
     def refresh(self, step: int) -> None:
         """Call it after each step. From time to time it finds the eigenbases anew, all those of one size together."""
-        if step % REFRESH_EVERY != FIRST_REFRESH:
+        every = REFRESH_EVERY if step < SETTLED_AFTER else SETTLED_REFRESH_EVERY
+        if step % every != FIRST_REFRESH:
             return
         by_size = defaultdict(list)
         for parameter, side in product(self.parameters, SIDES):
