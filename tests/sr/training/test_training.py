@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import time
+from itertools import islice
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -20,9 +22,10 @@ from lfrig.sr.networks.warp import Warp
 from lfrig.sr.ops.pixels import resize
 from lfrig.sr.ops.stereo import estimate_disparity
 from lfrig.sr.scenes.clutter import texture_bank
+from lfrig.sr.training.batches import Batches, spare_cores
 from lfrig.sr.training.judging import Judge
 from lfrig.sr.training.plan import make_plan
-from lfrig.sr.training.recipes import epi_gradient_loss, stages_for
+from lfrig.sr.training.recipes import epi_gradient_loss, stages_for, supervised_loss
 from lfrig.sr.training.run import State
 from lfrig.sr.training.settings import Settings
 from lfrig.sr.training.soap import Soap
@@ -127,6 +130,30 @@ def test_soap_learns_from_nearly_alike_inputs_where_adam_stalls():
                 optimiser.step()
         errors[kind] = (weights - truth).square().mean()
     assert errors[Soap] < errors[torch.optim.Adam] / 100
+
+
+@pytest.mark.parametrize(("reuse", "fewest", "most"), [(1, 1200, 1200), (None, 200, 260), (50, 100, 130)])
+def test_scenes_are_rendered_less_often_the_more_they_are_reused(tmp_path, sample, reuse, fewest, most):
+    source = mock.Mock(reuse=RenderedScenes.reuse, **{"sample.return_value": sample})
+    batches = Batches(mock.Mock(source=source, scales=(2,)), Settings(tmp_path, batch=1, reuse=reuse), 0)
+    assert len(list(islice(batches, 1200))) == 1200
+    assert fewest <= source.sample.call_count <= most
+
+
+@pytest.mark.parametrize(("cores", "workers"), [(1, 0), (2, 1), (8, 6), (12, 6), (64, 12)])
+def test_no_two_workers_share_a_pool_of_scenes(monkeypatch, cores, workers):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(cores), raising=False)
+    assert spare_cores() == workers
+
+
+def test_a_batch_that_overflows_does_not_spoil_the_weights(tmp_path, rig, monkeypatch):
+    factors = iter([1, math.inf, 1, math.nan, 1])
+    monkeypatch.setattr(
+        "lfrig.sr.training.recipes.supervised_loss", lambda *given: supervised_loss(*given) * next(factors)
+    )
+    rig("train", *TINY, "--rig-share", 0, "--steps", 5, "-o", tmp_path / "w.safetensors")
+    tensors, _ = read_tensors(tmp_path / "w.run/state.safetensors")
+    assert all(tensor.isfinite().all() for tensor in tensors.values())
 
 
 def test_a_killed_run_resumes_to_the_very_same_weights(tmp_path, rig):
