@@ -1,7 +1,7 @@
 """Training with no true side views, on equal budgets: python benchmarks/recipes.py SCENES TEXTURES FOLDER
 
 SCENES is a folder of light fields to score on, and TEXTURES one of photographs to paint the rendered training scenes
-with. FOLDER keeps the runs, so that the same command resumes. It takes minutes on a GPU, and hours on a CPU.
+with. FOLDER keeps the runs, so that the same command resumes. It takes about an hour on one core.
 """
 
 import csv
@@ -15,8 +15,8 @@ from lfrig.sr.models import load_model
 from lfrig.sr.training.settings import ABLATIONS, Settings
 from lfrig.sr.training.trainer import train
 
-FULL_STEPS, SHORT_STEPS = 4800, 1600
-SMALL_NETWORK = {"channels": 16, "blocks": 1, "batch": 16, "reuse": 16, "rate": 2e-3, "rig_share": 0}
+FULL_STEPS, SHORT_STEPS = 2400, 800
+SMALL_NETWORK = {"channels": 16, "blocks": 1, "batch": 4, "rate": 2e-3, "rig_share": 0}
 
 scenes, textures, folder = map(Path, sys.argv[1:])
 runs = [(recipe, (), FULL_STEPS) for recipe in ("paper", "stable", "half-size")]
