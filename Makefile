@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 MINUTES ?= 25
@@ -44,9 +44,9 @@ $(RUNS)/mpvr-x4.safetensors: HOW = --model mpvr --loss log-mse --channels 64 --s
 $(RUNS)/label-free.safetensors: HOW = --start scratch --recipe stable --rig-share 0 --steps 30000
 $(RUNS)/paper.safetensors: HOW = --start scratch --recipe paper --rig-share 0 --steps 30000
 $(RUNS)/%.safetensors:
-	$(BIN)/rig train --rendered --textures "$(TEXTURES)" --device cuda $(HOW) -o "$@"
+	$(BIN)/rig train --rendered --textures "$(TEXTURES)" --device cuda --cuda-graphs $(HOW) -o "$@"
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.progress import Progress, quiet, track
 from lfrig.decode.support.threads import mapped
 
-Camera = TypeVar("Camera")
 Edge = Literal["top", "right", "bottom", "left"]
 DOWNWARD = {"top": (0, 1), "right": (-1, 0), "bottom": (0, -1), "left": (1, 0)}
 DIMMEST_HR = 0.1
@@ -101,7 +100,7 @@ def _named(kind: str, sources: Sequence[Source], arm: str) -> str:
 
 
 def _from_whites(inputs: Inputs) -> Outcome:
-    def measured(arm: str, build: Callable[..., Camera]) -> Camera:
+    def measured[Camera](arm: str, build: Callable[..., Camera]) -> Camera:
         with about(_named("dark", inputs.darks, arm)):
             dark = measure_dark(mean_frame(d.read(arm) for d in inputs.darks)) if inputs.darks else None
         with about(_named("white", inputs.whites, arm)):

@@ -64,7 +64,7 @@ class LightField:
     provenance: Provenance = field(default_factory=Provenance)
 
     @classmethod
-    def all_valid(cls, views: Array) -> "LightField":
+    def all_valid(cls, views: Array) -> LightField:
         return cls(np.ascontiguousarray(views, np.float32), np.ones(views.shape[:2], bool))
 
     @property
@@ -101,7 +101,7 @@ class LightField:
         """
         return self.is_dense and (stride is None or stride >= DENOISING_STRIDE)
 
-    def thinned(self, views: int, stride: int) -> "LightField":
+    def thinned(self, views: int, stride: int) -> LightField:
         """`select`, with the views that it skips used to lower the noise of those that it keeps."""
         kept = self.select(views, stride)
         if not self.denoises(stride):
@@ -109,7 +109,7 @@ class LightField:
         rows, columns = (range(part.start, part.stop, stride) for part in centred(self.views.shape, views, stride))
         return replace(kept, views=np.array([[self.denoised(row, column) for column in columns] for row in rows]))
 
-    def select(self, views: int, stride: int = 1) -> "LightField":
+    def select(self, views: int, stride: int = 1) -> LightField:
         chosen = centred(self.views.shape, views, stride)
         return replace(
             self,
@@ -139,7 +139,7 @@ class LightField:
         distance = np.linalg.norm(view_steps(len(self.views), self.view_step), axis=-1)
         return self._mean(np.nonzero(self.valid_views & (distance <= diameter_steps / 2)))
 
-    def stream(self) -> "ViewStream":
+    def stream(self) -> ViewStream:
         views = (self.views[place] for place in np.ndindex(self.valid_views.shape))
         return ViewStream(self, self.views.shape, float(self.views.max()), views)
 
@@ -158,7 +158,7 @@ class ViewStream:
     """No value is expected above this."""
     views: Iterator[Array]
 
-    def stream(self) -> "ViewStream":
+    def stream(self) -> ViewStream:
         return self
 
     def gathered(self) -> LightField:

@@ -1,11 +1,9 @@
 """How a light field was made. A file stores this as one flat JSON object, its attribute `geometry`."""
 
 from dataclasses import MISSING, asdict, dataclass, field, fields
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from lfrig.decode.optics.microlens import ViewOptics
-
-Part = TypeVar("Part", "Lenslets", "Cameras", "HrArm", "Registration", "Enlargement")
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,9 @@ class Provenance:
         )
 
 
-def _part(kind: type[Part], flat: dict[str, Any]) -> Part | None:
+def _part[Part: (Lenslets, Cameras, HrArm, Registration, Enlargement)](
+    kind: type[Part], flat: dict[str, Any]
+) -> Part | None:
     required = {item.name for item in fields(kind) if item.default is MISSING and item.default_factory is MISSING}
     if not required <= flat.keys():
         return None

@@ -4,9 +4,7 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 IDLE_S = 2.0
 
@@ -21,7 +19,7 @@ class JobThread:
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
 
-    def submit(self, job: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, job: Callable[[], Result]) -> Future[Result]:
         future: Future[Result] = Future()
         self._jobs.put((job, future))
         return future

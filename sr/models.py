@@ -193,7 +193,8 @@ def _read_state_dict(file: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         return torch.load(file, "cpu", weights_only=True), {}
     except (SafetensorError, UnpicklingError, RuntimeError, EOFError) as error:
         raise RigError(
-            f"{file}: holds more than tensors, or is damaged. Save it with torch.save(network.state_dict(), FILE)."
+            f"{file}: holds more than tensors, is from before torch 1.6, or is damaged. "
+            "Save it with torch.save(network.state_dict(), FILE)."
         ) from error
 
 

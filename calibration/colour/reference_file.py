@@ -31,7 +31,7 @@ def _values(path: Path, rows: list[list[str]], first: int, columns: list[int]) -
         if name := next((cell.upper() for cell in row if cell.upper() in PATCH_NAMES), None):
             try:
                 lab = [float(row[k].replace(",", ".").replace("\N{MINUS SIGN}", "-")) for k in columns]
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 lab = [np.nan] * 3
             if not (0 <= lab[0] <= 100 and abs(lab[1]) < 150 and abs(lab[2]) < 150):
                 raise RigError(f"{path}, line {line}: patch {name} has no valid L, a and b. Mend that row.")

@@ -37,7 +37,7 @@ class Matches:
     disparity: Array
 
     @classmethod
-    def joined(cls, parts: list["Matches"]) -> "Matches":
+    def joined(cls, parts: list[Matches]) -> Matches:
         return cls(*(np.concatenate([getattr(part, item.name) for part in parts]) for item in fields(cls)))
 
 

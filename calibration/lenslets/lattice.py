@@ -157,7 +157,7 @@ def _evenly_lit(strength: Array, pitch_places: float) -> Array:
 def _lit_lenslets(grey: Array, sensor_from_index: SmoothMap, measured: Array, pitch_px: float) -> Array:
     """(N, 2) indices of the micro-images that are lit and wholly on the sensor. Dust makes no holes."""
     low, high = np.floor(measured.min(0)).astype(int) - 8, np.ceil(measured.max(0)).astype(int) + 8
-    index = np.stack(np.meshgrid(*map(np.arange, low, high + 1)), -1)
+    index = np.stack(np.meshgrid(*map(np.arange, low, high + 1, strict=True)), -1)
     # The polynomial means nothing far outside the measured region.
     unit = sensor_from_index.unit_from_source
     inside = (np.abs(apply_affine(unit, index)) < 1 + 8 * np.abs(unit[:2, :2]).max(1)).all(-1)

@@ -65,7 +65,7 @@ class SmoothMap:
         mapped = [((along_x @ self.coefficients[..., k]) * along_y).sum(1) for k in (0, 1)]
         return np.stack(mapped, -1).reshape(points.shape)
 
-    def after(self, source_from_new: Array) -> "SmoothMap":
+    def after(self, source_from_new: Array) -> SmoothMap:
         """The same map, taking other coordinates."""
         return replace(self, unit_from_source=self.unit_from_source @ source_from_new)
 
@@ -141,10 +141,10 @@ class ViewGrid:
     def pixels(self, scale: int = 1) -> Array:
         return pixel_centres(self.width, self.height, scale)
 
-    def cropped(self, x: int, y: int, width: int, height: int) -> "ViewGrid":
+    def cropped(self, x: int, y: int, width: int, height: int) -> ViewGrid:
         return ViewGrid(self.index_from_view @ np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]), width, height)
 
-    def turned(self, old_from_new: Array) -> "ViewGrid":
+    def turned(self, old_from_new: Array) -> ViewGrid:
         """The same pixels under one of the eight mirrorings and quarter turns, given as (2, 2)."""
         size = np.array([self.width, self.height])
         new_size = np.abs(old_from_new).T @ size
@@ -152,7 +152,7 @@ class ViewGrid:
         move[:2] = np.c_[old_from_new, (size - 1) / 2 - old_from_new @ (new_size - 1) / 2]
         return ViewGrid(self.index_from_view @ move, int(new_size[0]), int(new_size[1]))
 
-    def view_from(self, other: "ViewGrid") -> Array:
+    def view_from(self, other: ViewGrid) -> Array:
         """(3, 3): this grid's coordinates from those of another on the same lattice."""
         return np.asarray(np.linalg.solve(self.index_from_view, other.index_from_view))
 

@@ -89,7 +89,7 @@ class HrSampling:
     transposed: bool
 
     @classmethod
-    def at(cls, points: Array, camera: HrCamera) -> "HrSampling":
+    def at(cls, points: Array, camera: HrCamera) -> HrSampling:
         """`points` is (H, W, 2) sensor pixels."""
         x, y = np.abs(points[0, -1] - points[0, 0])
         points = np.ascontiguousarray(points.swapaxes(0, 1) if y > x else points, np.float32)

@@ -39,7 +39,7 @@ class Move:
         """How far the picture's points moved."""
         return self.distance_px(Move(self.size))
 
-    def distance_px(self, other: "Move") -> float:
+    def distance_px(self, other: Move) -> float:
         """The RMS distance between where the two moves put the picture's points."""
         rms_radius_px = math.hypot(*self.size) / math.sqrt(12)
         return math.hypot(abs(self.shift - other.shift), abs(self.spin - other.spin) * rms_radius_px)
@@ -48,9 +48,9 @@ class Move:
         figures = {name: getattr(self, name) for name in ("shift_px", "turn_deg", "scale", "rms_px", "uncertainty_px")}
         return figures | {"applied": self.correction().rms_px > 0}
 
-    def inverse(self) -> "Move":
+    def inverse(self) -> Move:
         return Move.of(self.size, -self.shift / (1 + self.spin), 1 / (1 + self.spin) - 1, self.uncertainty_px)
 
-    def correction(self) -> "Move":
+    def correction(self) -> Move:
         """What is safe to apply: nothing, if this cannot be told from standing still."""
         return self if self.rms_px > self.uncertainty_px else Move(self.size, uncertainty_px=self.uncertainty_px)

@@ -30,7 +30,7 @@ class Coding:
     encoding: str | None = None
     """"linear" or "srgb"."""
 
-    def settled(self, lit: Sequence[tuple[Path, Array]]) -> "Coding":
+    def settled(self, lit: Sequence[tuple[Path, Array]]) -> Coding:
         """From a camera's pictures (H, W, C) that are not dark. One coding holds for all, so that they compare."""
         bayer = self.bayer or _mono(lit)
         if bayer.upper() in BAYER_ORDERS and any(image.shape[-1] != 1 for _, image in lit):

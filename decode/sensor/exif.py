@@ -32,7 +32,7 @@ def read_exif(path: Path) -> Exif:
                 serial=tags.get(Base.BodySerialNumber),
                 model=tags.get(Base.Model),
             )
-        except (SyntaxError, ValueError, TypeError, OSError, OverflowError, struct.error):
+        except SyntaxError, ValueError, TypeError, IndexError, OSError, OverflowError, struct.error:
             return Exif()
 
 

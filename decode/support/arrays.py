@@ -1,13 +1,12 @@
 """The array type and the colour arithmetic that every part shares."""
 
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Pixels = TypeVar("Pixels")
 """An array of the library `xp`: NumPy, or torch, so that a GPU converts its own pictures."""
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
@@ -22,13 +21,13 @@ def luminance(image: Array) -> Array:
     return image[..., 0] if image.shape[-1] == 1 else image @ LUMINANCE
 
 
-def linear_to_srgb(linear: Pixels, xp: ModuleType = np) -> Pixels:
+def linear_to_srgb[Pixels](linear: Pixels, xp: ModuleType = np) -> Pixels:
     """IEC 61966-2-1. The curve carries on above 1, so that highlights survive a round trip."""
     curve = 1.055 * _power(xp.clip(linear, 0.0031308, None), 1 / 2.4, xp) - 0.055
     return cast(Pixels, xp.minimum(12.92 * xp.clip(linear, 0, None), curve))
 
 
-def srgb_to_linear(encoded: Pixels, xp: ModuleType = np) -> Pixels:
+def srgb_to_linear[Pixels](encoded: Pixels, xp: ModuleType = np) -> Pixels:
     curve = _power(xp.clip(encoded, 0.04045, None) / 1.055 + 0.055 / 1.055, 2.4, xp)
     return cast(Pixels, xp.where(xp.less(encoded, 0.04045), xp.clip(encoded, 0, None) / 12.92, curve))
 
@@ -48,14 +47,14 @@ def linear_to_display(linear: Array, bits: int = 8) -> Array:
     return np.asarray(encoded * (2**bits - 1) + 0.5).astype(f"uint{bits}")
 
 
-def linear_to_ycbcr(linear: Pixels, xp: ModuleType = np) -> Pixels:
+def linear_to_ycbcr[Pixels](linear: Pixels, xp: ModuleType = np) -> Pixels:
     """(..., C) float32, where C is 3, or 1 for luma alone."""
     encoded: Any = linear_to_srgb(linear, xp)
     mix, black = _coding(encoded, xp)
     return cast(Pixels, (encoded.reshape(-1, len(mix)) @ mix + black).reshape(encoded.shape))
 
 
-def ycbcr_to_linear(ycbcr: Pixels, ceiling: float = np.inf, xp: ModuleType = np) -> Pixels:
+def ycbcr_to_linear[Pixels](ycbcr: Pixels, ceiling: float = np.inf, xp: ModuleType = np) -> Pixels:
     """(..., C) -> (..., C). A colour that would fall under 0, or over the encoded `ceiling`, gives up chroma.
 
     Clipping each channel would change the luma, which is what the networks predict and the scores measure.

@@ -8,4 +8,4 @@ def usable_cores() -> int:
     """A cluster's job is often allowed few of its machine's. A data loader's worker leaves the rest to its fellows."""
     if multiprocessing.current_process().daemon:
         return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1

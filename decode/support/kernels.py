@@ -9,17 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from numbers import Number
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
 from lfrig.decode.support.cores import usable_cores
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk where there is a folder to write to."""
     # Numba notices edits only to a kernel's own file, and names the cache after the function.
     function.__qualname__ += f"_{zlib.crc32(_compiled_in(function)):08x}"
@@ -41,7 +39,7 @@ def _compiled_in(function: Callable[..., Any]) -> bytes:
     return b"".join(parts)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A step of a kernel. Inlining spares the reference counting of its array arguments."""
     return cast(Function, numba.njit(inline="always", fastmath=True, error_model="numpy")(function))
 

@@ -1,9 +1,6 @@
 """How long work reports to whoever called it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 Progress = Callable[[str, int, int], None]
 """Called with a label, the steps done and the steps in all. A label may end in details that change, in brackets."""
@@ -13,7 +10,7 @@ def quiet(label: str, done: int, total: int) -> None:
     """Report nothing."""
 
 
-def track(items: Sequence[T], label: str, progress: Progress) -> Iterator[T]:
+def track[T](items: Sequence[T], label: str, progress: Progress) -> Iterator[T]:
     for done, item in enumerate(items):
         progress(label, done, len(items))
         yield item

@@ -46,7 +46,7 @@ class Record(BaseModel):
         """For one that can be made again: None if it is missing or damaged."""
         try:
             return cls.read(path)
-        except (DamagedFile, FileNotFoundError):
+        except DamagedFile, FileNotFoundError:
             return None
 
     def text(self) -> str:

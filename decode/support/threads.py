@@ -3,17 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from lfrig.decode.support.cores import usable_cores
 
 MOST_THREADS = 4  # by default; each may hold a full-size shot, and run its kernels on all the cores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def mapped(work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None) -> Iterator[Result]:
+def mapped[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
     """In order. Unlike a pool's `map`, it takes an item only just before it is needed."""
     threads = threads or min(usable_cores(), MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:

@@ -42,7 +42,7 @@ class Chosen:
     def shots(self) -> list[Shot]:
         return [*self.whites, *self.darks, *([self.chart] if self.chart else []), *self.boards, *self.scenes]
 
-    def without(self, damaged: list[Shot]) -> "Chosen":
+    def without(self, damaged: list[Shot]) -> Chosen:
         """Raises RigError if no calibration can do without them."""
         whites, darks, boards, scenes = (
             [shot for shot in shots if shot not in damaged]

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from lfrig.decode.errors import RigError, about
 from lfrig.decode.sensor.exif import read_exif
@@ -20,8 +19,6 @@ from lfrig.decode.support.records import Exif
 from lfrig.rig.cameras.interface import Body, CameraLost, CameraRefused, Driver, NewFile
 from lfrig.rig.cameras.worker import BUSY_PAUSES_S, Worker, patiently
 from lfrig.rig.workspace.config import Config
-
-T = TypeVar("T")
 
 DOWNLOAD_TRIES = 3
 OPEN_S = 10.0
@@ -135,7 +132,7 @@ class Bodies:
             worker = self.workers.popitem()[1]
             worker.close(0.5 if worker.lost else self.timeout_s)
 
-    def on_both(self, job: Callable[[str, Body], T]) -> dict[str, T]:
+    def on_both[T](self, job: Callable[[str, Body], T]) -> dict[str, T]:
         futures = {arm: worker.submit(partial(job, arm, worker.body)) for arm, worker in self.workers.items()}
         deadline = time.monotonic() + self.timeout_s + 2
         results = {}

@@ -71,7 +71,7 @@ class Gphoto2:
                 self.models |= {port: model for model, port in _entries(gp.Camera.autodetect()) if "Canon" in model}
         return self.listed or list(self.models)
 
-    def open(self, port: str) -> "EosBody | None":
+    def open(self, port: str) -> EosBody | None:
         camera = gp.Camera()  # never one that has been closed: reopening it can corrupt the heap
         with _translated("opening"):
             ports = gp.PortInfoList()

@@ -4,17 +4,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TypeVar
 
 from lfrig.rig.cameras.interface import Body, CameraBusy, CameraLost
 from lfrig.rig.jobs import JobThread
 
-T = TypeVar("T")
-
 BUSY_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8)
 
 
-def patiently(action: Callable[[], T]) -> T:
+def patiently[T](action: Callable[[], T]) -> T:
     """Try again a few times while the body says that it is busy."""
     for pause in BUSY_PAUSES_S:
         with suppress(CameraBusy):
@@ -33,7 +30,7 @@ class Worker(JobThread):
         self.port = port
         self.lost = False
 
-    def result(self, future: Future[T], timeout_s: float) -> T:
+    def result[T](self, future: Future[T], timeout_s: float) -> T:
         try:
             return future.result(max(timeout_s, 0))
         except TimeoutError:

@@ -74,7 +74,7 @@ def named_folder() -> Path | None:
     return folder
 
 
-def open_workspace() -> "Workspace":
+def open_workspace() -> Workspace:
     from lfrig.rig.workspace import Workspace
 
     return Workspace(folder) if (folder := named_folder()) else Workspace.find()

@@ -112,6 +112,7 @@ def sr(as_json: bool, **options: Any) -> None:
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--reuse", type=POSITIVE, help="How often each sample is drawn; raise it if a GPU waits for batches.")
 @click.option("--workers", type=click.IntRange(0), help="Processes that make batches.")
+@click.option("--cuda-graphs", is_flag=True, help="Replay steps as CUDA graphs. It has never run on a real GPU.")
 @device_option
 @arrangement_options
 @force_option

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 KEYS = "space: shoot   n: name the next   r: retake the last   x: reject the last   q: quit"
 
 
-def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, Any]:
+def _told(workspace: Workspace, shot: Shot, review: Review) -> dict[str, Any]:
     """Say how a shot came out, and return that for --json."""
     scenes = sum(other.kind == "scene" and other.usable for other in workspace.shots())
     count = f"  ({scenes} of {workspace.config.rig.target_pairs})" if shot.kind == "scene" and shot.usable else ""
@@ -38,14 +38,14 @@ def _told(workspace: "Workspace", shot: "Shot", review: "Review") -> dict[str, A
     )
 
 
-def _series(session: "Session", kind: Any, name: str | None, count: int, interval: float) -> Iterator["Captured"]:
+def _series(session: Session, kind: Any, name: str | None, count: int, interval: float) -> Iterator[Captured]:
     began = time.monotonic()
     for n in range(count):
         time.sleep(max(began + n * interval - time.monotonic(), 0))
         yield session.shoot(kind, stem=name) if count > 1 else session.shoot(kind, name)
 
 
-def _by_key(session: "Session", kind: Any, name: str | None) -> Iterator["Captured"]:
+def _by_key(session: Session, kind: Any, name: str | None) -> Iterator[Captured]:
     from lfrig.rig.status import needs_closing_shots
     from lfrig.rig.workspace.timeline import Timeline
 

@@ -57,7 +57,7 @@ class Table:
     caption: str
 
     @classmethod
-    def of(cls, comparison: Comparison) -> "Table":
+    def of(cls, comparison: Comparison) -> Table:
         columns = columns_of(comparison)
         methods = comparison.methods
         rows = [

@@ -129,7 +129,7 @@ def preview(
     return done
 
 
-def _shown(pair: Pair, model: "Model", progress: Progress) -> Shown:
+def _shown(pair: Pair, model: Model, progress: Progress) -> Shown:
     from lfrig.sr.inference import super_resolve
     from lfrig.sr.models import load_model
     from lfrig.sr.ops.pixels import ycbcr_to_linear

@@ -28,7 +28,7 @@ class SimulatedRig:
     def ports(self) -> list[str]:
         return [f"simulated:{arm}" for arm in self.serials]
 
-    def open(self, port: str) -> "SimulatedBody":
+    def open(self, port: str) -> SimulatedBody:
         return SimulatedBody(self, port.removeprefix("simulated:"))
 
     def stage(self, kind: str, count: int, shots: int) -> None:

@@ -140,7 +140,7 @@ class RigModel:
         points = (np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach) @ self.array_basis.T
         return np.asarray(points[(np.abs(points) <= self.lit_half).all(1)])
 
-    def with_arm(self, name: str, **changes: Any) -> "RigModel":
+    def with_arm(self, name: str, **changes: Any) -> RigModel:
         """The same rig with one arm changed, as after a bump."""
         changed: dict[str, Any] = {name: replace(getattr(self, name), **changes)}
         return replace(self, **changed)

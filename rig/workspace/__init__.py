@@ -35,7 +35,7 @@ class Workspace:
         self.config: Config = read_config(self.root / CONFIG)
 
     @classmethod
-    def create(cls, root: Path | str, simulated: bool = False) -> "Workspace":
+    def create(cls, root: Path | str, simulated: bool = False) -> Workspace:
         path = Path(root, CONFIG)
         if path.exists():
             raise RigError(f"{path}: exists already, so this is a workspace. Edit it, or choose another folder.")
@@ -43,7 +43,7 @@ class Workspace:
         return cls(root)
 
     @classmethod
-    def find(cls) -> "Workspace":
+    def find(cls) -> Workspace:
         """The workspace that holds the current folder."""
         return cls(workspace_holding(Path.cwd()) or Path.cwd())
 

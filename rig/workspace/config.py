@@ -26,7 +26,7 @@ def seconds(shutter: object) -> float:
     """A shutter time such as "1/4", "0.5" or 2."""
     try:
         return float(Fraction(str(shutter).strip(' s"').replace(",", ".")))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise ValueError('write a time in seconds, such as "1/4" or "0.5"') from None
 
 

@@ -36,7 +36,7 @@ class ShotAgain:
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, restoration: Restoration, steps: Array, scale: int, rng: np.random.Generator) -> "ShotAgain":
+    def of(cls, restoration: Restoration, steps: Array, scale: int, rng: np.random.Generator) -> ShotAgain:
         optics, stop = restoration.shot.optics, restoration.shot.optics.hr
         original = replace(restoration, pinholes=replace(restoration.pinholes, disparity=restoration.disparity * scale))
         points, weights = disc_quadrature(RINGS)

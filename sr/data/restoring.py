@@ -25,11 +25,11 @@ class RestoringSample(NamedTuple):
     """At x4."""
     blur_px: Tensor
 
-    def to(self, device: torch.device) -> "RestoringSample":
+    def to(self, device: torch.device) -> RestoringSample:
         evidence, *truth = self
         return RestoringSample(Evidence(*(part.to(device) for part in evidence)), *(part.to(device) for part in truth))
 
-    def flipped(self, rng: np.random.Generator) -> "RestoringSample":
+    def flipped(self, rng: np.random.Generator) -> RestoringSample:
         """A random one of the eight orientations."""
         axes = [axis for pair in [(1, 3), (2, 4)] if rng.integers(2) for axis in pair]
         order = (0, 2, 1, 4, 3) if rng.integers(2) else (0, 1, 2, 3, 4)

@@ -23,17 +23,17 @@ class Sample(NamedTuple):
     truth: Tensor
     """(V, U, sH, sW), or empty where the side views have no truth."""
 
-    def to(self, device: torch.device) -> "Sample":
+    def to(self, device: torch.device) -> Sample:
         return Sample(*(part.to(device, non_blocking=True) for part in self))
 
-    def batched(self) -> "Sample":
+    def batched(self) -> Sample:
         return Sample(*(part[None] for part in self))
 
-    def first(self) -> "Sample":
+    def first(self) -> Sample:
         """Of a batch."""
         return Sample(*(part[0] for part in self))
 
-    def flipped(self, rng: np.random.Generator) -> "Sample":
+    def flipped(self, rng: np.random.Generator) -> Sample:
         """A random one of the eight orientations. Space and angle turn together, or parallax would reverse."""
         lr, hr, offsets, truth = self
         grids = [lr, truth] if truth.numel() else [lr]

@@ -157,7 +157,7 @@ class Scenes:
     reuse = 1
 
     @classmethod
-    def load(cls, folders: list[Path], views: int, arrangement: Arrangement = MEASURED) -> "Scenes":
+    def load(cls, folders: list[Path], views: int, arrangement: Arrangement = MEASURED) -> Scenes:
         paths = [path for folder in folders for path in scenes_under(folder)]
         if pair := next(filter(is_pair, paths), None):
             raise RigError(f"{pair}: is a rig's pair. Name its dataset, whose manifest holds the splits.")

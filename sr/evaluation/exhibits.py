@@ -37,7 +37,7 @@ class Exhibit:
     methods: dict[str, Look]
 
     @classmethod
-    def of(cls, scene: Scene, truth: Tensor, results: dict[str, Tensor], scale: int) -> "Exhibit":
+    def of(cls, scene: Scene, truth: Tensor, results: dict[str, Tensor], scale: int) -> Exhibit:
         """The methods' colour is bicubic, as in the papers."""
         middle = len(truth) // 2
         crop = _most_detailed(truth[middle, 0], scale)

@@ -61,7 +61,9 @@ class Lpips:
         self.trunk = TRUNKS[name]
         self.device = device
         file = str(distribution("lpips").locate_file(f"lpips/weights/v0.1/{name}.pth"))
-        self.channel_weights = torch.load(file, device, weights_only=True)
+        # It is in the format from before torch 1.6, which only a full unpickling reads. It is part of an installed
+        # package, so it is as trusted as that package's code.
+        self.channel_weights = torch.load(file, device, weights_only=False)
         self.layers = {key: x.to(device) for key, x in _trunk_weights(name).items() if key.startswith("features.")}
 
     @torch.inference_mode()

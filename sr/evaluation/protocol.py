@@ -21,7 +21,7 @@ class Protocol:
     """More than that, if a model needs more to be given."""
 
     @classmethod
-    def of(cls, models: Sequence[Model], name: str | None, views: int | None, scale: int | None) -> "Protocol":
+    def of(cls, models: Sequence[Model], name: str | None, views: int | None, scale: int | None) -> Protocol:
         """What is not given follows from the models. MPVR's protocol is used only where it suits them all."""
         learnt = [model.network for model in models if model.network.learnt]
         if name is None:

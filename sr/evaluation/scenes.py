@@ -37,7 +37,7 @@ class Dataset:
     """None unless it is a built dataset."""
 
     @classmethod
-    def at(cls, path: Path, name: str, split: str | None) -> "Dataset":
+    def at(cls, path: Path, name: str, split: str | None) -> Dataset:
         if pair_files(path):
             split = split or "test"
             return cls(name, {pair.stem: pair for pair in pairs_in_split(path, split)}, True, split)
@@ -84,7 +84,7 @@ class Scene:
         stride: int | None,
         restorer: Restorer | None = None,
         arrangement: Arrangement = MEASURED,
-    ) -> "Scene":
+    ) -> Scene:
         views, scale = protocol.views_read, protocol.scale
         if label_free:
             return cls._of_pair(path, views, scale, stride, restorer)
@@ -94,7 +94,7 @@ class Scene:
         return cls(sample, colour[:, :, 1:, :height, :width], torch.inf)
 
     @classmethod
-    def _of_pair(cls, path: Path, views: int, scale: int, stride: int | None, restorer: Restorer | None) -> "Scene":
+    def _of_pair(cls, path: Path, views: int, scale: int, stride: int | None, restorer: Restorer | None) -> Scene:
         """With a restorer, the truth is the views freed of their blur and ghosts. Otherwise a method would be
         marked down for removing those.
         """

@@ -56,7 +56,7 @@ class Network(nn.Module):
         """Training takes turns at these."""
         return self.scales
 
-    def at_scale(self, scale: int) -> "Network":
+    def at_scale(self, scale: int) -> Network:
         """A copy to train on from at another scale. Each new pixel starts from the filters of those that it covers."""
         own_scale = self.scales[0]
         tensors = self.state_dict()

@@ -57,7 +57,7 @@ class Geometry:
     unaliased: Tensor
     """(B, 1, 4H, 4W): what lies between the guide's pixels, beyond what interpolation gives."""
 
-    def repeated(self, count: int) -> "Geometry":
+    def repeated(self, count: int) -> Geometry:
         return Geometry(*(getattr(self, part.name).repeat_interleave(count, 0) for part in fields(self)))
 
 

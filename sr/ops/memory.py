@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
 from lfrig.decode.errors import RigError
-
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -19,7 +16,7 @@ def out_of_memory_means(remedy: str) -> Iterator[None]:
         raise RigError(f"the GPU is out of memory. {remedy}") from error
 
 
-def shrinking(work: Callable[[int], Result], size: int, least: int) -> Result:
+def shrinking[Result](work: Callable[[int], Result], size: int, least: int) -> Result:
     """`work(size)`, or if the GPU has no room for that, at half the size, and so on down to `least`."""
     while size > least:
         try:

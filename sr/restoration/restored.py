@@ -33,7 +33,7 @@ class Restoration:
     trust: Tensor
     """(1, 1, H, W): 1 where the result explains what both arms saw, and 0 where the views alone stand in for it."""
     shot: Measurements
-    pinholes: "Pinholes"
+    pinholes: Pinholes
     predicted: Tensor
     """The moments that the lf arm would have seen, had the restorer been right."""
 
@@ -74,7 +74,7 @@ class Pinholes:
     disparity: Tensor
 
     @classmethod
-    def of(cls, sharp: Tensor, disparity: Tensor) -> "Pinholes":
+    def of(cls, sharp: Tensor, disparity: Tensor) -> Pinholes:
         """From the picture (1, C, 2H, 2W). Interpolating this again blurs it about as the objective does."""
         padded = F.pad(resize(sharp, 2), (1, 1, 1, 1), "replicate")
         across = padded[..., 2:] + padded[..., :-2]

@@ -1,6 +1,7 @@
 """The stream of training batches."""
 
 import os
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
@@ -23,7 +24,10 @@ def batches_for(plan: Plan, settings: Settings, first: int, device: torch.device
     """On a CPU the cores are better spent on the network than on workers."""
     on_gpu = device.type == "cuda"
     workers = (spare_cores() if on_gpu else 0) if settings.workers is None else settings.workers
-    loader = DataLoader(Batches(plan, settings, first), None, num_workers=workers, pin_memory=on_gpu)
+    # Forked workers share the photographs' memory, and do not run the caller's script again.
+    start = "fork" if workers and sys.platform == "linux" else None
+    batches = Batches(plan, settings, first)
+    loader = DataLoader(batches, None, num_workers=workers, pin_memory=on_gpu, multiprocessing_context=start)
     return (batch.to(device) for batch in loader)
 
 

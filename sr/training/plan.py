@@ -47,7 +47,7 @@ class Plan:
         samples = list(mapped(sample, range(count)))
         return [default_collate(samples[first::VALIDATION_BATCHES]) for first in range(VALIDATION_BATCHES)]
 
-    def rig_shots(self) -> "Plan | None":
+    def rig_shots(self) -> Plan | None:
         """Rendered rig shots, for a run that has no truth of its own."""
         if not isinstance(self.source, Pairs):
             return None

@@ -44,7 +44,7 @@ class Run:
         self.optimiser = optimiser
         self.folder: Path = settings.out.with_suffix(".run")
         self.path = self.folder / "state.safetensors"
-        free = ("out", "steps", "minutes", "device", "workers", "force")
+        free = ("out", "steps", "minutes", "device", "workers", "cuda_graphs", "force")
         self.identity = {name: str(value) for name, value in asdict(settings).items() if name not in free}
         if plugin := plugin_named(settings.model):
             self.identity["model"] += f" {sha256(plugin.code)}"  # edited code is another model

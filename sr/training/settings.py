@@ -53,5 +53,7 @@ class Settings:
     seed: int = 0
     device: str | None = None
     workers: int | None = None
+    cuda_graphs: bool = False
+    """Record each step once and replay it, where the network and the settings allow."""
     force: bool = False
     """Replace weights at `out` that this run did not write."""

@@ -135,7 +135,7 @@ class _Trainer:
         for parameter in self.frozen:
             parameter.requires_grad_(False)
         step = partial(self._learn, stage)
-        return Replayed(step) if self._can_replay else step
+        return Replayed(step) if self.settings.cuda_graphs and self._can_replay else step
 
     @property
     def _can_replay(self) -> bool:

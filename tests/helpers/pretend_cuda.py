@@ -167,5 +167,6 @@ def pretend_cuda(native_bfloat16=True):
         patch.setattr(
             torch.cuda, "is_bf16_supported", lambda including_emulation=True: native_bfloat16 or including_emulation
         )
+        patch.setattr(torch.accelerator, "is_available", lambda: False)  # or a DataLoader would pin real memory
         patch.setattr("lfrig.sr.training.replay.recorded", mode.recorded)
         yield mode

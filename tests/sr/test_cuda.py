@@ -122,14 +122,15 @@ def test_replayed_steps_learn_what_plain_ones_do(tmp_path, monkeypatch, model, r
     monkeypatch.setattr("lfrig.sr.training.trainer.MOST_VALIDATIONS", 1)
     small = {"channels": 8, "blocks": 1, "batch": 1, "patch": 12, "rig_share": 0, "workers": 0, "steps": 14}
 
-    def last_loss(name):
-        train(Settings(tmp_path / f"{name}.safetensors", model=model, recipe=recipe, device="cuda", **small))
+    def last_loss(name, cuda_graphs):
+        out = tmp_path / f"{name}.safetensors"
+        train(Settings(out, model=model, recipe=recipe, device="cuda", cuda_graphs=cuda_graphs, **small))
         return read_description(tmp_path / f"{name}.run/state.safetensors")["state"]["log"][-1]["loss"]
 
     with cuda(), mock.patch.object(replay, "recorded", wraps=replay.recorded) as recording:
-        replayed = last_loss("replayed")
-        monkeypatch.setattr(replay, "WARM_UP_STEPS", small["steps"])
-        assert recording.called and replayed == pytest.approx(last_loss("plain"), rel=0.005)
+        plain = last_loss("plain", cuda_graphs=False)
+        assert not recording.called
+        assert last_loss("replayed", cuda_graphs=True) == pytest.approx(plain, rel=0.005) and recording.called
 
 
 @pytest.mark.parametrize(("name", "side", "room"), [("hlfssr", 3, 900_000), ("warp", 3, 40_000), ("mpvr", 5, 10)])
