@@ -11,7 +11,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.optics.microlens import ViewOptics
 from lfrig.decode.provenance import Provenance
-from lfrig.decode.support.arrays import Array, Pixels
+from lfrig.decode.support.arrays import Array
 
 # The bits of a flags array.
 INVALID = 1  # too little light reaches this sample to decode it; its value is 0
@@ -43,7 +43,7 @@ def widest_stride(valid_views: Array, views: int) -> int:
     return next((k for k in strides if clear[centred(clear.shape, views, k)].all()), 1)
 
 
-def mean_of_valid(views: Pixels, flags: Pixels | None) -> Pixels:
+def mean_of_valid[Pixels](views: Pixels, flags: Pixels | None) -> Pixels:
     """(N, H, W, C) -> (H, W, C), leaving out the samples that flags (N, H, W) mark as invalid, and which are 0."""
     given: Any = views
     mean = given.sum(0)

@@ -26,7 +26,7 @@ from lfrig.decode.optics.geometry import apply_affine, moved_from_still
 from lfrig.decode.optics.hr_camera import HrFootprint
 from lfrig.decode.optics.move import Move
 from lfrig.decode.support.arrays import Array
-from lfrig.decode.support.threads import Result, mapped
+from lfrig.decode.support.threads import mapped
 
 ROUNDS = 3
 LEAST_BOARDS = 3  # to measure the hr arm's optics with no scene
@@ -126,7 +126,7 @@ def _own_moves(shots_in_green: Sequence[GreenImages], alignment: Alignment, foot
     return {name: match.move for name, match in matches.items() if match}
 
 
-def _by_name(measure: Callable[[GreenImages], Result], shots: Sequence[GreenImages]) -> dict[str, Result]:
+def _by_name[Result](measure: Callable[[GreenImages], Result], shots: Sequence[GreenImages]) -> dict[str, Result]:
     return dict(zip([shot.name for shot in shots], mapped(measure, shots), strict=True))
 
 

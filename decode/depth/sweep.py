@@ -36,7 +36,8 @@ def _range(centre: Array, views: Array, offsets: Array) -> tuple[float, float]:
     shrink = int(np.clip(min(centre.shape[:2]) // SEARCH_SIDE_PX, 1, MOST_SHRINK))
 
     def reduced(view: Array) -> Array:
-        return np.atleast_3d(cv2.resize(view, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA))
+        small: Array = cv2.resize(view, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        return np.atleast_3d(small)
 
     centre, views = reduced(centre), np.array([reduced(view) for view in views])
     planes = np.linspace(-1, 1, SEARCH_PLANES) * SEARCH_PX / MOST_SHRINK

@@ -159,7 +159,8 @@ def _as_bright(hr: Array, centre: Array, covered: Array, name: object) -> Array:
 
     def smooth(image: Array) -> Array:
         reduced = cv2.resize(linear_to_srgb(image), size, interpolation=cv2.INTER_AREA)
-        return srgb_to_linear(np.atleast_3d(cv2.GaussianBlur(reduced, (0, 0), 2)))
+        blurred: Array = cv2.GaussianBlur(reduced, (0, 0), 2)
+        return srgb_to_linear(np.atleast_3d(blurred))
 
     given, wanted = smooth(hr), smooth(centre)
     inside = cv2.erode(cv2.resize(covered.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST), np.ones((9, 9))) > 0
