@@ -1,4 +1,5 @@
-PYTHON ?= python$(shell cat .python-version)
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 MINUTES ?= 25
@@ -46,7 +47,10 @@ $(RUNS)/paper.safetensors: HOW = --start scratch --recipe paper --rig-share 0 --
 $(RUNS)/%.safetensors:
 	$(BIN)/rig train --rendered --textures "$(TEXTURES)" --device cuda --cuda-graphs $(HOW) -o "$@"
 
-.venv/installed: pyproject.toml constraints.txt .python-version
+# An environment of another Python's is replaced.
+$(BIN)/python$(VERSION):
 	$(PYTHON) -m venv --clear .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python$(VERSION)
 	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
 	touch $@
