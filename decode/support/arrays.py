@@ -1,4 +1,7 @@
-"""The array type and the colour arithmetic that every part shares."""
+"""The array type and the colour arithmetic that every part shares.
+
+`Pixels` is an array of the library `xp`: NumPy, or torch, so that a GPU converts its own pictures.
+"""
 
 from types import ModuleType
 from typing import Any, cast
@@ -7,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-"""An array of the library `xp`: NumPy, or torch, so that a GPU converts its own pictures."""
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)  # ITU-R BT.709
 # ITU-R BT.601, studio range, as in MATLAB's rgb2ycbcr and so in the papers.
