@@ -18,7 +18,7 @@ from lfrig.decode.support.arrays import LUMINANCE, Array
 from lfrig.sr.ops.pixels import luminance
 from lfrig.sr.restoration.evidence import DARKEST, USUAL_NOISE, Measurements
 from lfrig.sr.restoration.optics import RigOptics, array_basis, disc_quadrature, filtered, moment_taps, view_taps
-from lfrig.sr.scenes.clutter import clutter
+from lfrig.sr.scenes.clutter import DEPTH_MM, clutter, grille
 from lfrig.sr.scenes.render import Lens, Renderer, disc_points
 from lfrig.sr.scenes.shapes import Scene
 
@@ -35,7 +35,7 @@ CAMERA_NOISE = np.array([2.0, 1.0, 1.7])
 
 # The shares of the shots that have each fault.
 HIGH_ISO, HIGHLIGHTS, GLASS, MOVEMENT, WRONG_OPTICS = 0.15, 0.12, 0.15, 0.08, 0.06
-BARE_WALL = 0.25
+BARE_WALL, BEHIND_GRILLE = 0.25, 0.2
 WORKING_RANGE = (-3.6, 2.1)  # of disparity, from infinity to the nearest that the rig is used at
 
 
@@ -108,6 +108,10 @@ class RigShot:
         wall, *things = scene.shapes
         kept = 0 if rng.uniform() < BARE_WALL else rng.uniform(0.15, 1)
         shapes = [wall, *(thing for thing in things if rng.uniform() < kept)]
+        if rng.uniform() < BEHIND_GRILLE:
+            other_wall = clutter(rng, bank, side // 2, RAYS, 1)[0].shapes[0]
+            depth_mm = wall.centre_mm[2] - rng.uniform(0.2, 1) * DEPTH_MM
+            shapes += grille(rng, other_wall.textures[2], side, depth_mm)
         if rng.uniform() < HIGHLIGHTS:
             for k in rng.integers(len(shapes), size=2):
                 shapes[k] = replace(shapes[k], textures=tuple(_gleaming(rng, t) for t in shapes[k].textures))

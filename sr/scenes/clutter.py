@@ -17,6 +17,7 @@ from lfrig.sr.scenes.shapes import Form, Scene, Shape, card, turn
 FOCUS_MM, DEPTH_MM = 1000.0, 220.0
 PATTERNED = 0.15  # the share of surfaces like cloth, grilles and wallpaper, which alias most
 PERIODS_PX = (0.9, 10.0)  # of a view
+GRILLE_PERIODS_PX = (5.0, 20.0)
 
 
 def texture_bank(folder: Path | None) -> list[Array]:
@@ -76,6 +77,25 @@ def clutter(
     lamp = rng.normal((0, 0, -1), 0.7)
     x, y, z = lamp / np.linalg.norm(lamp) * rng.uniform(0, 0.75)
     return Scene(tuple(shapes), lamp=(x, y, z)), lens
+
+
+def grille(rng: np.random.Generator, texture: Array, side_px: int, depth_mm: float) -> list[Shape]:
+    """Crossed bars. Together they are a near surface with small holes, which show what lies behind."""
+    period_px = np.exp(rng.uniform(*np.log(GRILLE_PERIODS_PX)))
+    length_px = side_px * rng.uniform(0.6, 1.5)
+    middle = np.array([*rng.uniform(-0.3, 0.3, 2) * side_px, depth_mm])
+    first_deg = rng.uniform(0, 180)
+    bars = []
+    for angle_deg in (first_deg, first_deg + rng.uniform(50, 90)):
+        rotation = turn(z_deg=angle_deg)
+        middle[2] -= 0.1  # where bars crossed at one depth, rounding would choose between them
+        for place_px in np.arange(-length_px / 2, length_px / 2, period_px):
+            width_px = period_px * rng.uniform(0.3, 0.9)
+            columns = max(int(texture.shape[1] * width_px / length_px), 2)
+            first = rng.integers(max(texture.shape[1] - columns, 1))
+            strip = texture[:, first : first + columns]
+            bars.append(card(strip, (width_px, length_px), middle + rotation[:, 0] * place_px, rotation))
+    return bars
 
 
 def _repeating(rng: np.random.Generator, picture: Array, texels_per_px: float) -> Array:
