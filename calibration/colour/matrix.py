@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from lfrig.calibration.colour.chart_finder import PATCH_GRID
-from lfrig.calibration.colour.reference import PATCH_NAMES, ROWS, colour_science, delta_e
+from lfrig.calibration.colour.reference import PATCH_NAMES, ROWS, delta_e
 from lfrig.decode.errors import RigError
 from lfrig.decode.support.arrays import LUMINANCE, Array
 
@@ -91,19 +91,20 @@ def _terms(rgb: Array, method: Method) -> Array:
     """Finlayson's root polynomial of degree 2 scales with exposure, as a matrix does."""
     if method == "matrix":
         return rgb
-    return np.asarray(colour_science().characterisation.polynomial_expansion_Finlayson2015(np.maximum(rgb, 0), 2))
+    rgb = np.maximum(rgb, 0)
+    return np.concatenate([rgb, np.sqrt(rgb[:, [0, 1, 0]] * rgb[:, [1, 2, 2]])], 1)
 
 
 def _solve(measured: Array, reference: Array, used: Array, method: Method) -> tuple[Array, Array]:
     """The matrix, and the light on each patch: a plane, fitted in turn with it."""
     places = np.c_[np.ones(len(PATCH_GRID)), PATCH_GRID - PATCH_GRID.mean(0)]
     light = np.ones(len(places))
-    options = {"method": "Cheung 2004", "terms": 3} if method == "matrix" else {"method": "Finlayson 2015", "degree": 2}
+    wanted_luminance = reference[used] @ LUMINANCE
+    weights = np.sqrt(wanted_luminance)  # flare upsets the dark patches' ratios
     for _ in range(LIGHT_ROUNDS):
-        even = np.maximum(measured[used], 0) / light[used, None]
-        matrix = colour_science().matrix_colour_correction(even, reference[used], **options)
-        ratio = _terms(even, method) @ matrix.T @ LUMINANCE / (reference[used] @ LUMINANCE)
-        weights = np.sqrt(reference[used] @ LUMINANCE)  # flare upsets the dark patches' ratios
+        terms = _terms(np.maximum(measured[used], 0) / light[used, None], method)
+        matrix = np.linalg.lstsq(terms, reference[used])[0].T
+        ratio = terms @ matrix.T @ LUMINANCE / wanted_luminance
         plane = np.linalg.lstsq(places[used] * weights[:, None], ratio * light[used] * weights)[0]
         light = np.maximum(places @ plane / plane[0], 0.1)
     return matrix, light

@@ -1,10 +1,7 @@
 """The SpyderCheckr 24's colours."""
 
-import warnings
-from functools import cache
-from typing import Any
-
 import numpy as np
+from skimage.color import deltaE_ciede2000, lab2xyz, xyz2lab, xyz_tristimulus_values
 
 from lfrig.decode.support.arrays import Array
 
@@ -25,30 +22,19 @@ SPYDERCHECKR_LAB = np.array([
     [48.82, -5.11, -23.08], [65.10, 18.14, 18.68], [36.13, 14.15, 15.78],
 ])  # fmt: skip
 
-D50_XY = (0.3457, 0.3585)
-
-
-@cache
-def colour_science() -> Any:
-    """The library takes a second to load, so it loads when first needed."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import colour
-    return colour
+# Linear sRGB from XYZ over that of the D50 white, adapted by Bradford's method.
+SRGB_FROM_D50 = np.array(
+    [[3.021888, -1.617193, -0.404852], [-0.943528, 1.916078, 0.027548], [0.069452, -0.229002, 1.159625]]
+)
+D50_WHITE = xyz_tristimulus_values(illuminant="D50", observer="2")
 
 
 def lab_to_linear(lab: Array) -> Array:
-    """CIELAB (D50) to linear sRGB, by Bradford. Colours outside the gamut keep their negative values."""
-    colour = colour_science()
-    xyz = colour.Lab_to_XYZ(lab, D50_XY)
-    return np.asarray(colour.XYZ_to_sRGB(xyz, D50_XY, "Bradford", apply_cctf_encoding=False))
+    """CIELAB (D50) to linear sRGB. Colours outside the gamut keep their negative values."""
+    return np.asarray(lab2xyz(lab, "D50") / D50_WHITE @ SRGB_FROM_D50.T)
 
 
 def delta_e(linear_a: Array, linear_b: Array) -> Array:
     """CIEDE2000 between linear sRGB colours (..., 3), 1 being white."""
-    colour = colour_science()
-    labs = [
-        colour.XYZ_to_Lab(colour.sRGB_to_XYZ(rgb, D50_XY, "Bradford", apply_cctf_decoding=False), D50_XY)
-        for rgb in (linear_a, linear_b)
-    ]
-    return np.asarray(colour.delta_E(*labs, method="CIE 2000"))
+    xyz = np.stack(np.broadcast_arrays(linear_a, linear_b)) @ np.linalg.inv(SRGB_FROM_D50).T * D50_WHITE
+    return np.asarray(deltaE_ciede2000(*xyz2lab(xyz, "D50")))

@@ -17,6 +17,7 @@ from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.optics.microlens import ViewOptics, gaussian_transfer
 from lfrig.decode.optics.stop import Stop
 from lfrig.decode.support.arrays import Array
+from lfrig.decode.support.threads import shared_cache
 
 DEGREE = 5  # of the polynomials over the pupil; diffraction leaves the views no finer structure
 REACH_PX = 2
@@ -89,10 +90,10 @@ class _Waves:
     spatial: Array
     angular: Array
     best_taps: Array
-    """(taps, Q) complex: its product with the wanted transfer of each wave has the filter as its real part."""
+    """(taps, 2Q): times the wanted transfer of each wave, real parts and then imaginary ones, it gives the filter."""
 
 
-@lru_cache(8)
+@shared_cache(8)
 def _waves(pupil: Pupil) -> _Waves:
     """Least squares over surfaces whose detail falls as 1 / frequency, as most pictures' does."""
     steps = np.array(pupil.steps)
@@ -101,7 +102,7 @@ def _waves(pupil: Pupil) -> _Waves:
     frequencies = np.vstack([np.zeros(2), half_plane, half_plane[np.hypot(*half_plane.T) < 0.25] / 4])
     angular = frequencies[:, None] * DISPARITIES[:, None]
     if pupil.optics:
-        in_views = np.stack([pupil.optics.response(steps, f, a) for f, a in zip(frequencies, angular, strict=True)])
+        in_views = pupil.optics.response(steps, frequencies, angular)
     else:
         in_views = np.exp(2j * np.pi * angular @ steps.T)
     in_moments = in_views @ weights.T
@@ -113,16 +114,24 @@ def _waves(pupil: Pupil) -> _Waves:
     smoothing = gaussian_transfer(USED_BLUR_PX**2, aliased)
     detail = microlens * smoothing / np.maximum(np.hypot(*frequencies.T), FREQUENCIES[1] - FREQUENCIES[0])
     power = np.outer(detail**2, 1 / (1 + (DISPARITIES / USUAL_DISPARITY) ** 2)).ravel()
-    weighted = design.conj().T * (power / power.sum())
-    normal = (weighted @ design).real + NOISE_TO_DETAIL * np.eye(len(weighted))
-    return _Waves(frequencies.repeat(len(DISPARITIES), 0), angular.reshape(-1, 2), np.linalg.inv(normal) @ weighted)
+    amplitude = np.tile(np.sqrt(power / power.sum()), 2)
+    weighted = _real_and_imaginary(design).T * amplitude
+    normal = weighted @ weighted.T + NOISE_TO_DETAIL * np.eye(len(weighted))
+    best_taps = np.linalg.inv(normal) @ (weighted * amplitude)
+    return _Waves(frequencies.repeat(len(DISPARITIES), 0), angular.reshape(-1, 2), best_taps)
+
+
+def _real_and_imaginary(values: Array) -> Array:
+    """The taps are real, so each complex equation is two real ones."""
+    return np.concatenate([values.real, values.imag])
 
 
 @lru_cache(1024)
 def stop_filter(pupil: Pupil, stop: Stop) -> Array:
     """(offsets, B)."""
     waves = _waves(pupil)
-    taps = (waves.best_taps @ stop.transfer(waves.spatial, waves.angular)).real.reshape(len(OFFSETS_PX), -1)
+    wanted = _real_and_imaginary(stop.transfer(waves.spatial, waves.angular))
+    taps = (waves.best_taps @ wanted).reshape(len(OFFSETS_PX), -1)
     # An even light must come out exactly, or brightness would pass for parallax.
     even_light = taps.sum(0) @ view_weights(pupil).sum(1)
     return np.asarray(taps / even_light, np.float32)

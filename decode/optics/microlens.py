@@ -118,20 +118,21 @@ class ViewOptics:
         return np.asarray(self._light(steps, np.zeros(2), np.zeros((1, 2)))[0].real)
 
     def response(self, steps: Array, spatial: Array, angular: Array) -> Array:
-        """(Q, N) complex: what the views at `steps` (N, 2) show of a light field that is a wave.
+        """(..., Q, N) complex: what the views at `steps` (N, 2) show of light fields that are waves.
 
-        The wave has `spatial` (2,) cycles per view pixel, and each of `angular` (Q, 2) cycles per step across the
-        pupil. A pinhole at step s would show exp(2 pi i angular . s).
+        A wave has `spatial` (..., 2) cycles per view pixel, and each of `angular` (..., Q, 2) cycles per step across
+        the pupil. A pinhole at step s would show exp(2 pi i angular . s).
         """
         return np.asarray(self._light(steps, spatial, angular) / self.brightness(steps))
 
     def point_response(self, steps: Array, spatial: Array, points: Array) -> Array:
-        """(N, P) complex: what the views at `steps` (N, 2) show of a wave that comes through each of `points` (P, 2).
+        """(..., N, P) complex: what the views at `steps` (N, 2) show of waves that come through `points` (P, 2).
 
-        The wave has `spatial` (2,) cycles per view pixel. The light is not divided by the white frame's.
+        A wave has `spatial` (..., 2) cycles per view pixel. The light is not divided by the white frame's.
         """
-        waves, passed = self._harmonics(spatial)
-        return np.asarray((np.exp(2j * np.pi * steps @ waves.T) * passed) @ np.exp(-2j * np.pi * waves @ points.T))
+        harmonics = self._harmonics(spatial)
+        in_views = harmonics.at(steps).mT * harmonics.passed[..., None, :]
+        return np.asarray(in_views @ harmonics.at(-points))
 
     def places(self, steps: Array) -> Array:
         """(N, 2): the centre of the patch of pupil that each view sees, in steps. It stops short of the edge."""
@@ -144,24 +145,44 @@ class ViewOptics:
         # A filter's middle tap is the mean of its response over all the frequencies that the array can hold.
         cycles = (np.indices((GHOST_FREQUENCIES,) * 2).reshape(2, -1).T + 0.5) / GHOST_FREQUENCIES - 0.5
         spatial = cycles @ np.linalg.inv(self.basis_steps) * self.pitch_steps
-        light = np.mean([self._light(steps, wave, np.zeros((1, 2)))[0].real for wave in spatial], 0)
+        light = self._light(steps, spatial, np.zeros((1, 2)))[:, 0].real.mean(0)
         return np.asarray(np.clip(light / np.maximum(self.brightness(steps), FAINTEST_HARMONIC), 0, 1))
 
     def _light(self, steps: Array, spatial: Array, angular: Array) -> Array:
-        waves, passed = self._harmonics(spatial)
-        amplitudes = self.micro_image.pupil_transform(waves - angular[:, None]) * passed
-        return np.asarray(amplitudes @ np.exp(2j * np.pi * waves @ steps.T))
+        harmonics = self._harmonics(spatial)
+        in_pupil = self.micro_image.pupil_transform(harmonics.waves[..., None, :, :] - angular[..., None, :])
+        return np.asarray((in_pupil * harmonics.passed[..., None, :]) @ harmonics.at(steps))
 
-    def _harmonics(self, spatial: Array) -> tuple[Array, Array]:
-        """The lenslet frame is a sum over the lattice's harmonics, each moved by the scene's own frequency.
-
-        These are their waves (K, 2) on the sensor, and the share (K,) of each that reaches it.
-        """
+    def _harmonics(self, spatial: Array) -> _Harmonics:
         basis = np.array(self.basis_steps)
         orders = np.indices((2 * HIGHEST_ORDER + 1,) * 2).reshape(2, -1).T - HIGHEST_ORDER
-        waves = orders @ np.linalg.inv(basis) + spatial / self.pitch_steps
-        passed = self.micro_image.transfer(waves, basis)
-        return waves[passed > FAINTEST_HARMONIC], passed[passed > FAINTEST_HARMONIC]
+        of_lattice = orders @ np.linalg.inv(basis)
+        of_scene = spatial[..., None, :] / self.pitch_steps
+        passed = self.micro_image.transfer(of_lattice + of_scene, basis)
+        passed[passed <= FAINTEST_HARMONIC] = 0
+        seen = passed.reshape(-1, len(orders)).any(0)
+        return _Harmonics(of_lattice[seen], of_scene, passed[..., seen])
+
+
+@dataclass(frozen=True)
+class _Harmonics:
+    """The lenslet frame is a sum over the lattice's harmonics, each moved by the scene's own frequency."""
+
+    of_lattice: Array
+    """(K, 2) cycles per sensor pixel."""
+    of_scene: Array
+    """(..., 1, 2)."""
+    passed: Array
+    """(..., K): the share of each that reaches the sensor."""
+
+    @property
+    def waves(self) -> Array:
+        return np.asarray(self.of_lattice + self.of_scene)
+
+    def at(self, places_px: Array) -> Array:
+        """(..., K, N) complex: each wave at places (N, 2). As a product, it takes far fewer exponentials."""
+        lattice, scene = (np.exp(2j * np.pi * waves @ places_px.T) for waves in (self.of_lattice, self.of_scene))
+        return np.asarray(lattice * scene)
 
 
 @lru_cache(8)

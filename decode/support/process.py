@@ -11,8 +11,9 @@ MOST_KEPT_BYTES = 2**30
 
 def tune_process() -> None:
     """Call it before NumPy is loaded."""
-    # By default its idle threads spin for a while, on the cores that decode the next raw.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # The products are small, and lfrig has threads of its own. Where a core is busy, OpenBLAS's threads wait for each
+    # other, and a calibration takes twice as long.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     # By default glibc hands each large array back to the system, which must then clear fresh pages for the next.
     # That can take a third of a command's time.

@@ -1,8 +1,10 @@
 """Work on a stream of items with several threads, in bounded memory."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache, wraps
 
 from lfrig.decode.support.cores import usable_cores
 
@@ -22,3 +24,20 @@ def mapped[Item, Result](
                 yield pending.popleft().result()
         for future in pending:
             yield future.result()
+
+
+def shared_cache[**Given, Result](size: int) -> Callable[[Callable[Given, Result]], Callable[Given, Result]]:
+    """An `lru_cache` for slow work: a thread that asks for what another is making waits for it, and does not repeat it."""
+
+    def decorate(work: Callable[Given, Result]) -> Callable[Given, Result]:
+        lock = threading.Lock()
+        cached: Callable[..., Result] = lru_cache(size)(work)
+
+        @wraps(work)
+        def in_turn(*given: Given.args, **named: Given.kwargs) -> Result:
+            with lock:
+                return cached(*given, **named)
+
+        return in_turn
+
+    return decorate

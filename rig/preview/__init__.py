@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lfrig.calibration.colour.reference import colour_science
 from lfrig.calibration.registration.micro_images import micro_image_drift
 from lfrig.decode.depth.slopes import local_disparity
 from lfrig.decode.errors import RigError, about
@@ -72,7 +71,6 @@ def warm_up(workspace: Workspace) -> None:
     from lfrig.sr.inference import ViewRenderer
     from lfrig.sr.models import load_model
 
-    colour_science()  # each shot is searched for the chart
     model = load_model("warp")
     if (record := Timeline(workspace).latest) and not record.missing:
         calibration = load_calibration(workspace, record)

@@ -1,19 +1,18 @@
 """The simulated rig behind the camera interface."""
 
-import threading
 import time
 import zlib
 from collections import deque
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 
+from lfrig.decode.support.threads import shared_cache
 from lfrig.rig.cameras.interface import NewFile
 from lfrig.rig.simulator.drift import at_shot
 from lfrig.rig.simulator.model import RigModel
 from lfrig.rig.simulator.sensor import shoot
 from lfrig.rig.simulator.targets import staged
 from lfrig.rig.workspace.config import SIMULATED_MODEL, ArmSection, CaptureSection
-from lfrig.sr.scenes.shapes import Scene
 
 # The simulated operator holds the first boards near the middle, then heeds the advice to go out to the edges.
 TIMID_BOARDS, COACHED_BOLDNESS = 6, 1.45
@@ -22,7 +21,6 @@ TIMID_BOARDS, COACHED_BOLDNESS = 6, 1.45
 class SimulatedRig:
     def __init__(self, model: RigModel, serials: dict[str, str]) -> None:
         self.model, self.serials = model, serials
-        self._drawing = threading.Lock()  # OpenCV's text drawing is not for two threads at once
         self.stage("scene", 0, 0)
 
     def ports(self) -> list[str]:
@@ -35,11 +33,7 @@ class SimulatedRig:
         self.now = at_shot(self.model, shots)
         self.noise_seed = zlib.crc32(f"{self.model.seed} {kind} {count}".encode())
         boldness = COACHED_BOLDNESS if count >= TIMID_BOARDS else 1
-        self._scene = cache(partial(staged, kind, 1000 * self.model.seed + count, boldness))
-
-    def scene(self) -> Scene:
-        with self._drawing:
-            return self._scene()
+        self.scene = shared_cache(1)(partial(staged, kind, 1000 * self.model.seed + count, boldness))
 
 
 class SimulatedBody:

@@ -92,7 +92,7 @@ def _views_across(rig: RigModel, renderer: Renderer) -> int:
 
 def _aperture_taps(rig: RigModel) -> Array:
     """What one microlens gathers on the grid of rays: its aperture, blurred by the objective."""
-    side = 2 * RAYS + 1
+    side = RAYS + 3  # it holds a hexagon and the blur. OpenCV takes a slower path from 11 on.
     fine = 16
     points = ((np.indices((side * fine,) * 2).T + 0.5) / fine - side / 2) / RAYS
     taps = inside_microlens(rig, points).reshape(side, fine, side, fine).mean((1, 3))

@@ -129,9 +129,8 @@ def _taps(optics: ViewOptics, steps: Array, mix: Array, rings: int) -> Tensor:
     points = points * optics.micro_image.pupil_radius_px
     side = 2 * GHOST_REACH_PX + 1
     cycles = np.fft.fftfreq(side)
-    responses = np.array(
-        [[optics.point_response(steps, np.array([x, y]), points) for x in cycles[: side // 2 + 1]] for y in cycles]
-    )
+    half_plane = np.stack(np.meshgrid(cycles[: side // 2 + 1], cycles), -1)
+    responses = optics.point_response(steps, half_plane, points)
     responses *= weights / (responses[0, 0].real @ weights)[:, None]  # an even light reads the same in every view
     taps = np.fft.fftshift(np.fft.irfft2((mix @ responses).conj(), (side, side), (0, 1)), (0, 1))
     with torch.inference_mode(False):

@@ -1,6 +1,7 @@
 """Made-up printed matter and wood. Each function returns linear reflectance (h, w, 3)."""
 
 import colorsys
+import threading
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ PROSE = (
     "of small lenses sorts them by direction so that one exposure holds many views with fine detail"
 )
 FONT = cv2.FontFace("sans")
+_font_in_use = threading.Lock()  # OpenCV crashes if two threads use one font
 
 Colour = tuple[int, ...]
 
@@ -103,8 +105,9 @@ def _sheet(width_mm: float, height_mm: float, colour: Colour) -> Array:
 
 
 def _centred_text(sheet: Array, text: str, centre: tuple[int, int], size: int, colour: Colour) -> None:
-    width = cv2.getTextSize(sheet.shape[1::-1], text, (0, 0), FONT, size, 700)[2]
-    cv2.putText(sheet, text, (centre[0] - width // 2, centre[1] + size * 3 // 8), colour, FONT, size, 700)
+    with _font_in_use:
+        width = cv2.getTextSize(sheet.shape[1::-1], text, (0, 0), FONT, size, 700)[2]
+        cv2.putText(sheet, text, (centre[0] - width // 2, centre[1] + size * 3 // 8), colour, FONT, size, 700)
 
 
 def _small_print(rng: np.random.Generator, panel: Array, size_mm: float) -> None:
@@ -113,7 +116,8 @@ def _small_print(rng: np.random.Generator, panel: Array, size_mm: float) -> None
     drawn = panel.copy()
     for baseline in range(size + 4, len(panel), size * 5 // 4):
         line = " ".join(np.roll(words, rng.integers(len(words)))[:14])
-        cv2.putText(drawn, line, (8, baseline), INK, FONT, size, 500)
+        with _font_in_use:
+            cv2.putText(drawn, line, (8, baseline), INK, FONT, size, 500)
     panel[:] = drawn
 
 
