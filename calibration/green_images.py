@@ -1,7 +1,7 @@
 """A shot, reduced to what geometry needs: the green channel of both arms."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import cv2
@@ -46,9 +46,15 @@ class HrPicture:
     def over_view(self, corner_points: Array) -> Array:
         """The green picture over the view, HR_SAMPLES times as fine, from its pixels' corners (H + 1, W + 1, 2)."""
         rows, columns = (n - 1 for n in corner_points.shape[:2])
-        fine = (pixel_centres(columns, rows, HR_SAMPLES) + 0.5).astype(np.float32)
-        where = cv2.remap(self.picture_from_sensor(corner_points).astype(np.float32), fine, None, cv2.INTER_LINEAR)
+        corners = self.picture_from_sensor(corner_points).astype(np.float32)
+        where = cv2.remap(corners, _among_corners(columns, rows), None, cv2.INTER_LINEAR)
         return np.asarray(cv2.remap(self.green, where, None, cv2.INTER_LINEAR, borderValue=np.nan))
+
+
+@lru_cache(2)
+def _among_corners(columns: int, rows: int) -> Array:
+    """Where each fine sample of a view lies in the grid of its pixels' corners."""
+    return (pixel_centres(columns, rows, HR_SAMPLES) + 0.5).astype(np.float32)
 
 
 def hr_picture(frame: Frame, response: Response, grid: ViewGrid, colour: bool = False) -> HrPicture:

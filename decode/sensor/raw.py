@@ -34,7 +34,7 @@ def _read_raw(path: Path) -> Frame:
             if mosaic.ndim != 2 or raw.raw_pattern.shape not in ((1, 1), (2, 2)):
                 raise RigError(f"{path}: is not a Bayer or mono raw. Use the camera's own raw file.")
             step = len(raw.raw_pattern)
-            sites = raw.raw_colors_visible[:2, :2].ravel() if step == 2 else [0]
+            sites = _visible_sites(raw) if step == 2 else [0]
             pattern = "".join(chr(raw.color_desc[site]) for site in sites) if step == 2 else "Y"
             blacks = [raw.black_level_per_channel[site] for site in sites]
             # LibRaw's own white level is just 2^bits - 1 for a CR3; Canon's own lies well under it.
@@ -59,6 +59,11 @@ def _read_raw(path: Path) -> Frame:
             f"{path}: is cut short, damaged or not a raw file. Copy it from the camera's card again."
         ) from error
     return Frame(planes, pattern, (clip - max(blacks)) / (white - max(blacks)))
+
+
+def _visible_sites(raw: rawpy.RawPy) -> list[int]:
+    """LibRaw's numbers for the colours of the top left 2x2 visible pixels."""
+    return [raw.raw_color(raw.sizes.top_margin + y, raw.sizes.left_margin + x) for y, x in np.ndindex(2, 2)]
 
 
 def _clip_counts(mosaic: Array, declared_white: int) -> float:

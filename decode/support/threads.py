@@ -27,7 +27,7 @@ def mapped[Item, Result](
 
 
 def shared_cache[**Given, Result](size: int) -> Callable[[Callable[Given, Result]], Callable[Given, Result]]:
-    """An `lru_cache` for slow work: a thread that asks for what another is making waits for it, and does not repeat it."""
+    """An `lru_cache` for slow work: a thread waits for what another is making, and does not repeat it."""
 
     def decorate(work: Callable[Given, Result]) -> Callable[Given, Result]:
         lock = threading.Lock()

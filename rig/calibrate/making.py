@@ -13,6 +13,8 @@ from lfrig.calibration.geometry.board import Board
 from lfrig.calibration.procedure import Inputs, Source, calibrate_rig
 from lfrig.decode.errors import RigError
 from lfrig.decode.optics.calibration import FORMAT, write_calibration
+from lfrig.decode.sensor.frame import Frame
+from lfrig.decode.sensor.raw import read_frame
 from lfrig.decode.support.files import write_text
 from lfrig.decode.support.progress import Progress
 from lfrig.decode.support.threads import mapped
@@ -66,9 +68,14 @@ def chart_settings_of(workspace: Workspace) -> ChartSettings:
     return ChartSettings(reference, chart.method, corners)
 
 
-def inputs_of(workspace: Workspace, chosen: Chosen) -> Inputs:
+def inputs_of(workspace: Workspace, chosen: Chosen, found_whole: bool = False) -> Inputs:
+    """Raws that have just been `found_whole` are not hashed again."""
+
+    def read(shot: Shot, arm: str) -> Frame:
+        return read_frame(workspace.raw_path(shot, arm)) if found_whole else load_frame(workspace, shot, arm)
+
     def sources(shots: list[Shot]) -> list[Source]:
-        return [Source(shot.name, partial(load_frame, workspace, shot)) for shot in shots]
+        return [Source(shot.name, partial(read, shot)) for shot in shots]
 
     return Inputs(
         whites=sources(chosen.whites),
@@ -101,7 +108,7 @@ def calibration_from(workspace: Workspace, chosen: Chosen, progress: Progress) -
         record = calibration_from(workspace, chosen.without(damaged), progress)
         return record.model_copy(update={"rejected": record.rejected | {shot.name: DAMAGED for shot in damaged}})
 
-    inputs = inputs_of(workspace, chosen)
+    inputs = inputs_of(workspace, chosen, found_whole=True)
     outcome = calibrate_rig(inputs, progress)
     settings = workspace.config.model_dump(mode="json", include={"board": True, "chart": True, "rig": {"lf_up"}})
     record = before or CalibrationRecord(

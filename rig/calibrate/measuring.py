@@ -1,5 +1,6 @@
 """Measure shots against calibrations and white shots. Each measurement is made once, and kept in the shot's review."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -74,9 +75,11 @@ def fits_white(workspace: Workspace, shot: Shot, white: Shot) -> bool:
     key = f"white {white.fingerprint}"
     drift = _stored(workspace, shot, key)
     if drift is None:
-        with about(f"white shot {white.name}"):
-            camera = _camera_of(workspace.raw_path(white, "lf"), white.files["lf"].sha256)
-        frame = load_frame(workspace, shot, "lf")
+        with ThreadPoolExecutor(1) as pool:
+            loading = pool.submit(load_frame, workspace, shot, "lf")
+            with about(f"white shot {white.name}"):
+                camera = _camera_of(workspace.raw_path(white, "lf"), white.files["lf"].sha256)
+        frame = loading.result()
         drift = OTHER_FORMAT
         if _is_like(frame, camera.response):
             drift = Drift() if shot.kind == "dark" else micro_image_drift(frame, camera)

@@ -173,7 +173,7 @@ class Warp(Network):
         phase = flow.detach() * (2 * torch.pi * scale)  # interpolation is exact at whole pixels, and worst between
         seen = soft(F.pixel_unshuffle(resize(details, 2 / scale), 2), 20)
         features = self.fuse(join(features, seen, soft(luma - reduced, 60), phase.sin(), phase.cos()))
-        blocks, hr_share = self.blend(features).float().split([(GUESSES + 1) * BLOCK, 1], 1)
+        blocks, hr_share = self.blend(features).float().contiguous().split([(GUESSES + 1) * BLOCK, 1], 1)
         weights, invented = F.pixel_shuffle(blocks, 2).split([GUESSES, 1], 1)
         weights = spread(weights + USUAL_WEIGHT, scale / 2)
 
@@ -204,7 +204,7 @@ class Warp(Network):
         hints, nudge, depth_bounds = view_hints(geometry.guide, luma, disparity, offset, scale)
         features = self.align(join(warp(geometry.context, flow.detach()), hints))
 
-        own_disparity, nudge_share = self.shifts(features).float().split([GUESSES * BLOCK, 1], 1)
+        own_disparity, nudge_share = self.shifts(features).float().contiguous().split([GUESSES * BLOCK, 1], 1)
         shared = spread(flow + nudge * (0.5 + nudge_share), 2)
         toward_bounds = spread(depth_bounds, 2) * 0.25
         guesses = F.pixel_shuffle(own_disparity, 2) + toward_bounds + warp(geometry.layers, shared.detach() * 2)

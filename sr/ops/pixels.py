@@ -67,7 +67,8 @@ def resize(x: Tensor, factor: float) -> Tensor:
     if max(height, width) * max(factor, 1) <= 256:  # on patches two small products are far faster
         with single_precision(x):
             return _resizer(height, factor, x.device).T @ (x.float() @ _resizer(width, factor, x.device))
-    planes = F.interpolate(x.reshape(1, -1, height, width).float(), scale_factor=factor, mode="bicubic", antialias=True)
+    planes = _planar(x.reshape(1, -1, height, width).float())
+    planes = F.interpolate(planes, scale_factor=factor, mode="bicubic", antialias=True)
     return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
 
 
@@ -80,7 +81,12 @@ def _resizer(length: int, factor: float, device: torch.device) -> Tensor:
 
 def spread(x: Tensor, factor: float) -> Tensor:
     """(B, C, H, W), bilinearly: for smooth fields such as shifts and weights."""
-    return x if factor == 1 else F.interpolate(x, scale_factor=factor, mode="bilinear")
+    return x if factor == 1 else F.interpolate(_planar(x), scale_factor=factor, mode="bilinear")
+
+
+def _planar(x: Tensor) -> Tensor:
+    """A network's results come channels last. With few channels, that makes resampling up to five times slower."""
+    return x.contiguous()
 
 
 def box(x: Tensor, side: int) -> Tensor:

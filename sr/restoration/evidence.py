@@ -15,7 +15,7 @@ from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.optics.stop import Stop
 from lfrig.decode.support import arrays
 from lfrig.decode.support.arrays import Array
-from lfrig.sr.networks.layers import soft
+from lfrig.sr.networks.layers import join, soft
 from lfrig.sr.networks.restorer import DEPTHS, Evidence
 from lfrig.sr.ops.pixels import box, luminance, resize
 from lfrig.sr.restoration.filters import filters_for
@@ -137,7 +137,7 @@ def _fine_candidates(shot: Measurements, grey: Tensor, noise_step: float) -> Ten
     filters = filters_for(shot.optics, noise_step, 4)
     phases = F.pixel_unshuffle(luminance(shot.hr)[None, None], 4)
     candidates = filtered(grey, filters.of_views.flatten(0, 1)).add_(filtered(phases, filters.of_hr.flatten(0, 1)))
-    return torch.cat([candidates, phases], 1)
+    return join(candidates, phases)
 
 
 def _noise_step(noise: float, light: float) -> float:

@@ -4,24 +4,18 @@ They are Wiener filters for a flat picture whose detail falls as 1 / frequency, 
 is needed to fit them: the covariance of any two measured pixels follows from the optics.
 """
 
-import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
-from platformdirs import user_cache_path
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from lfrig.decode.depth.synthetic_aperture import view_weights
 from lfrig.decode.optics.geometry import view_steps
 from lfrig.decode.optics.microlens import disc_transform, gaussian_transfer
 from lfrig.decode.support.arrays import Array
-from lfrig.decode.support.files import atomic
+from lfrig.decode.support.threads import shared_cache
+from lfrig.sr.cache import made_once
 from lfrig.sr.networks.restorer import BLURS_PX
 from lfrig.sr.restoration.optics import HEXAGONAL_BLEND_PX2, RigOptics, disc_quadrature, moment_taps
 
@@ -52,19 +46,12 @@ class Filters:
     """(E, outputs, s * s, L, L)."""
 
 
-@lru_cache(128)
+@shared_cache(128)
 def filters_for(optics: RigOptics, noise: float, scale: int) -> Filters:
     """`noise` is a multiple of that at ISO 100. They are fitted once for each machine."""
-    sources = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("filters.py", "optics.py"))
-    key = hashlib.sha256(repr((optics, noise, scale, BLURS_PX)).encode() + sources).hexdigest()
-    path = user_cache_path("lfrig") / "filters" / f"{key}.safetensors"
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
-        with suppress(OSError, SafetensorError):
-            return Filters(**load_file(path))
-        filters = fitted_filters(optics, noise, scale)
-    with suppress(OSError, SafetensorError), atomic(path) as partial:  # a cache that cannot be written costs only time
-        save_file(vars(filters), partial)
-    return filters
+        tensors = made_once("filters", (optics, noise, scale), lambda: vars(fitted_filters(optics, noise, scale)))
+    return Filters(**tensors)
 
 
 def fitted_filters(optics: RigOptics, noise: float, scale: int) -> Filters:

@@ -10,15 +10,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lfrig.sr.cache import made_once
+from lfrig.sr.data.rendered import RenderedScenes
 from lfrig.sr.data.samples import Sample, one_size_down
 from lfrig.sr.data.stored import Pairs
 from lfrig.sr.evaluation.metrics import psnr, side_views
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.restorer import Restorer
-from lfrig.sr.training.plan import Plan
+from lfrig.sr.training.plan import VALIDATION_BATCHES, Plan
 from lfrig.sr.training.restoring import restored_db
 from lfrig.sr.training.run import State
 
+GUARD_SAMPLES = 12
 VETO_DB = 0.5
 BLANK_PATCH_DB = 55  # a higher score says nothing, and would rule the mean
 
@@ -36,6 +39,19 @@ def side_view_db(network: Network, batches: list[Sample]) -> float:
     return float(torch.stack(scores).mean())
 
 
+def _guard_samples(rig_shots: Plan, patch: int) -> list[Sample]:
+    """They are the same for every dataset, so they are rendered once for each machine."""
+    source = rig_shots.source
+    assert isinstance(source, RenderedScenes)
+
+    def render() -> dict[str, Tensor]:
+        batches = enumerate(rig_shots.validation(patch, GUARD_SAMPLES))
+        return {f"{k}.{name}": part for k, batch in batches for name, part in batch._asdict().items()}
+
+    tensors = made_once("validation", (patch, rig_shots.scales, source.views, source.restorer is None), render)
+    return [Sample(*(tensors[f"{k}.{name}"] for name in Sample._fields)) for k in range(VALIDATION_BATCHES)]
+
+
 class Judge:
     def __init__(self, plan: Plan, rig_shots: Plan | None, patch: int, device: torch.device) -> None:
         self.network = plan.network
@@ -51,7 +67,7 @@ class Judge:
             samples["true_db"] = with_truth
         self.samples = {name: [batch.to(device) for batch in batches] for name, batches in samples.items()}
         # A lab's own score could rise while real detail is lost, so rendered truth has a veto over it.
-        rendered = rig_shots.validation(patch * 2 // 3, 12) if rig_shots else []
+        rendered = _guard_samples(rig_shots, patch * 2 // 3) if rig_shots else []
         self.guard = [sample.to(device) for sample in rendered]
 
     def score_of(self, weights: dict[str, Tensor]) -> float:

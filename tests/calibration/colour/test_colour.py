@@ -99,3 +99,12 @@ def test_a_bad_reference_file_names_its_fault(tmp_path, text, message):
     (tmp_path / "chart.csv").write_text(text)
     with pytest.raises(RigError, match=message):
         read_reference(tmp_path / "chart.csv")
+
+
+def test_the_colour_arithmetic_gives_published_values():
+    # The CIELAB (D50) of sRGB's primaries, and pairs 1, 17 and 25 of Sharma, Wu and Dalal (2005).
+    primaries = [[54.29, 80.81, 69.89], [87.82, -79.28, 80.99], [29.57, 68.30, -112.03]]
+    np.testing.assert_allclose(lab_to_linear(np.array(primaries)), np.eye(3), atol=1e-3)
+    first = lab_to_linear(np.array([[50, 2.6772, -79.7751], [50, 2.5, 0], [60.2574, -34.0099, 36.2677]]))
+    second = lab_to_linear(np.array([[50, 0, -82.7485], [73, 25, -18], [60.4626, -34.1751, 39.4387]]))
+    np.testing.assert_allclose(delta_e(first, second), [2.0425, 27.1492, 1.2644], atol=1e-3)

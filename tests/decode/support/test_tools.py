@@ -1,10 +1,12 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from lfrig.decode.support.files import atomic
+from lfrig.decode.support.threads import mapped, shared_cache
 
 HELPER = """
 from lfrig.decode.support.kernels import inlined
@@ -56,3 +58,16 @@ def test_two_writers_of_one_file_do_not_collide(tmp_path):
 def test_pillows_size_guard_is_left_alone():
     code = "import lfrig.decode.sensor.images; from PIL import Image; assert Image.MAX_IMAGE_PIXELS"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_threads_that_want_the_same_slow_result_make_it_once():
+    made = []
+
+    @shared_cache(2)
+    def slow(name):
+        time.sleep(0.05)
+        made.append(name)
+        return name.upper()
+
+    assert list(mapped(slow, "aaab", threads=4)) == list("AAAB")
+    assert sorted(made) == ["a", "b"]

@@ -101,7 +101,7 @@ def test_what_is_no_pair_or_does_not_fit_is_refused(layered):
 def test_filters_are_fitted_once_and_again_if_their_file_is_damaged(layered, tmp_path, monkeypatch):
     optics = restore(layered.lf, layered.hr[2], load_model("warp", 2)).shot.optics
     expected, fits = filters.filters_for(optics, 1.0, 2), []
-    monkeypatch.setattr(filters, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr("lfrig.sr.cache.user_cache_path", lambda name: tmp_path)
     monkeypatch.setattr(filters, "fitted_filters", lambda *given: fits.append(given) or expected)
     in_a_new_process = filters.filters_for.__wrapped__
     for _ in range(2):

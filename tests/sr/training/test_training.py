@@ -329,3 +329,18 @@ def test_a_step_that_gains_on_the_dataset_but_loses_on_rendered_shots_is_vetoed(
         plan.network.polish_out.bias.data += damage
         judge.judge(state, best)
         assert state.best_step == kept_step
+
+
+def test_the_rendered_shots_that_guard_a_run_are_rendered_once_for_each_size(finished_workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr("lfrig.sr.cache.user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr("lfrig.sr.training.judging.GUARD_SAMPLES", 6)
+    plan = make_plan(Settings(tmp_path / "a.safetensors", (finished_workspace / "dataset",), "warp", restore=False))
+    rig_shots = plan.rig_shots()
+
+    def guard(patch):
+        with mock.patch.object(RenderedScenes, "sample", autospec=True, side_effect=RenderedScenes.sample) as sample:
+            return Judge(plan, rig_shots, patch, torch.device("cpu")).guard, sample.call_count
+
+    (first, rendered), (again, rendered_again), (_, rendered_larger) = map(guard, (12, 12, 16))
+    assert (rendered, rendered_again, rendered_larger) == (6, 0, 6)
+    torch.testing.assert_close(again, first, rtol=0, atol=0)
