@@ -46,8 +46,9 @@ class KeyView:
         if u == v == 0:
             return self.picture
         x, y = (cv2.scaleAdd(self.disparity, step, still) for step, still in zip((u, v), self._still, strict=True))
-        moved = cv2.remap(self.picture, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(np.maximum(moved, 0, out=moved)).reshape(self.picture.shape)
+        # At x4 a view's finest detail is mostly noise. OpenCV's cubic would amplify it, and score lower.
+        moved = cv2.remap(self.picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(moved).reshape(self.picture.shape)
 
     @property
     def _still(self) -> Array:
