@@ -98,7 +98,7 @@ def _aperture_taps(rig: RigModel) -> Array:
     taps = inside_microlens(rig, points).reshape(side, fine, side, fine).mean((1, 3))
     variance_rays2 = max((airy_sigma_pitches(rig) * RAYS) ** 2 - SAMPLING_VARIANCE_RAYS2, 0)
     blur = np.array([variance_rays2 / 2, 1 - variance_rays2, variance_rays2 / 2])
-    return np.asarray(cv2.sepFilter2D(taps / taps.sum(), -1, blur, blur))
+    return np.asarray(cv2.sepFilter2D(taps / taps.sum(), -1, blur, blur, borderType=cv2.BORDER_CONSTANT))
 
 
 @inlined
