@@ -1,8 +1,7 @@
 """Load a workspace's frames and calibrations."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from lfrig.decode.errors import DamagedFile, RigError
@@ -10,13 +9,12 @@ from lfrig.decode.optics.calibration import Calibration, read_calibration
 from lfrig.decode.sensor.frame import Frame
 from lfrig.decode.sensor.raw import read_frame
 from lfrig.decode.support.files import sha256
+from lfrig.decode.support.threads import shared_cache
 from lfrig.rig.workspace import Workspace
 from lfrig.rig.workspace.config import ARMS
 from lfrig.rig.workspace.records import CalibrationRecord, Shot
 
 Frames = dict[str, Frame]
-
-_loading = threading.Lock()
 
 
 def read_both(paths: dict[str, Path]) -> Frames:
@@ -52,13 +50,12 @@ def calibration_is_whole(workspace: Workspace, record: CalibrationRecord) -> boo
 
 def load_calibration(workspace: Workspace, record: CalibrationRecord) -> Calibration:
     path = workspace.calibration_folder(record.id) / "calibration.h5"
-    with _loading:
-        try:
-            return _cached(path, path.stat().st_mtime_ns)
-        except (DamagedFile, FileNotFoundError, ValueError) as error:
-            raise DamagedFile(f"{path}: is missing or damaged. Run `rig calibrate`.") from error
+    try:
+        return _cached(path, path.stat().st_mtime_ns)
+    except (DamagedFile, FileNotFoundError, ValueError) as error:
+        raise DamagedFile(f"{path}: is missing or damaged. Run `rig calibrate`.") from error
 
 
-@lru_cache(2)
+@shared_cache(2)
 def _cached(path: Path, modified_ns: int) -> Calibration:
     return read_calibration(path)
