@@ -9,6 +9,8 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from lfrig.sr.ops.convolution import convolve
+
 BLOCK_REACH = 3  # pixels
 
 
@@ -16,8 +18,13 @@ def act(x: Tensor) -> Tensor:
     return F.leaky_relu(x, 0.1, inplace=True)
 
 
+class Convolution(nn.Conv2d):
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(x, self.weight, self.bias, self.dilation[0])
+
+
 def conv(channels_in: int, channels_out: int, dilation: int = 1, bias: bool = False) -> nn.Conv2d:
-    return nn.Conv2d(channels_in, channels_out, 3, padding=dilation, dilation=dilation, bias=bias)
+    return Convolution(channels_in, channels_out, 3, padding=dilation, dilation=dilation, bias=bias)
 
 
 def channels_last(x: Tensor) -> Tensor:

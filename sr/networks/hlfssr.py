@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.networks.base import Network
 from lfrig.sr.networks.distg import Attention, Group, act, channels_last, conv
+from lfrig.sr.ops.convolution import convolve
 from lfrig.sr.ops.pixels import box, resize, spread
 from lfrig.sr.ops.tiling import tiled
 
@@ -93,10 +94,8 @@ class HLFSSR(Network):
     def _residual(self, lf: Tensor, hr: Tensor) -> Tensor:
         # The convolution of the two branches' concatenation, with the HR half done once for all nine views.
         of_lf, of_hr = self.mix_in.weight.chunk(2, 1)
-        x: Tensor = F.conv2d(
-            channels_last(F.pixel_shuffle(self.lf_up(channels_last(lf)), self.scales[0])), of_lf, padding=1
-        )
-        x = x + F.conv2d(channels_last(hr), of_hr, padding=1).repeat_interleave(9, 0)
+        enlarged = F.pixel_shuffle(self.lf_up(channels_last(lf)), self.scales[0])
+        x = convolve(channels_last(enlarged), of_lf) + convolve(channels_last(hr), of_hr).repeat_interleave(9, 0)
         x = self.mix_out2(act(self.mix_out1(self.mix_group(channels_last(x)))))
         return torch.reshape(x.float() / 4, (-1, 3, 3, *x.shape[-2:]))
 

@@ -14,7 +14,7 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         residual: Tensor = self.second(act(self.first(x)))
-        return x + residual
+        return residual.add_(x)
 
 
 def head(channels_in: int, channels_out: int) -> nn.Conv2d:

@@ -1,0 +1,96 @@
+"""The networks' 3x3 convolution. On a CPU in single precision it takes Winograd's way, at twice torch's speed."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lfrig.decode.support.arrays import Array
+from lfrig.sr.ops.lanes import LANES
+from lfrig.sr.ops.pool import on_torch_threads
+from lfrig.sr.ops.winograd import TERMS, TILE_PX, WEIGHT_TERMS, convolve_tiles, weights_gradient
+
+# Under any of these, making the terms costs more than they save.
+FEWEST_CHANNELS = 12
+FEWEST_PIXELS = 4096  # in all the batch
+NARROWEST_TILES = 2
+
+TERMS_OF_WEIGHTS = torch.from_numpy(np.kron(WEIGHT_TERMS, WEIGHT_TERMS)).float()
+"""(TERMS, 9)."""
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, dilation: int = 1) -> Tensor:
+    """(B, C, H, W) -> (B, K, H, W), with zeros beyond the edge. `weight` is (K, C, 3, 3)."""
+    if not _suits_winograd(x, dilation):
+        return F.conv2d(x, weight, bias, padding=dilation, dilation=dilation)
+    result: Tensor = _Winograd.apply(x, weight, bias, dilation)  # type: ignore[no-untyped-call]
+    return result
+
+
+def _suits_winograd(x: Tensor, dilation: int) -> bool:
+    if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+        return False
+    count, channels, height, width = x.shape
+    is_wide = min(height, width) >= NARROWEST_TILES * TILE_PX * dilation
+    return is_wide and channels >= FEWEST_CHANNELS and count * height * width >= FEWEST_PIXELS
+
+
+class _Winograd(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
+        context.save_for_backward(x, weight)
+        context.dilation = dilation
+        return _convolved(_pixels(x), weight, bias, dilation)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = context.saved_tensors
+        dilation = context.dilation
+        needs_x, needs_weight, needs_bias, _ = context.needs_input_grad
+        pixels = _pixels(gradient)
+        of_x = _convolved(pixels, weight.transpose(0, 1).flip(2, 3), None, dilation) if needs_x else None
+        of_weight = _weights_gradient(_pixels(x), pixels, dilation) if needs_weight else None
+        of_bias = gradient.sum((0, 2, 3)) if needs_bias else None
+        return of_x, of_weight, of_bias, None
+
+
+def _pixels(x: Tensor) -> Array:
+    """(B, H, W, C)."""
+    return x.detach().permute(0, 2, 3, 1).contiguous().numpy()
+
+
+def _convolved(x: Array, weight: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
+    results, channels = weight.shape[:2]
+    spare = -results % LANES
+    by_tap = F.pad(weight.detach().permute(2, 3, 1, 0), (0, spare)).reshape(9, -1)
+    terms = (TERMS_OF_WEIGHTS @ by_tap).reshape(TERMS, channels, -1).numpy()
+    offsets = F.pad(weight.new_zeros(results) if bias is None else bias.detach(), (0, spare)).numpy()
+    out = torch.empty(len(x), results + spare, *x.shape[1:3], memory_format=torch.channels_last)
+    pixels = _pixels(out)
+    _over_tiles(lambda corners: convolve_tiles(corners, dilation, x, terms, offsets, pixels), x, dilation)
+    return out[:, :results].detach()  # autograd forbids changing a function's result in place if that is a view
+
+
+def _weights_gradient(x: Array, gradient: Array, dilation: int) -> Tensor:
+    shares = _over_tiles(lambda corners: weights_gradient(corners, dilation, x, gradient), x, dilation)
+    terms = torch.from_numpy(np.sum(shares, 0))
+    by_tap = torch.tensordot(TERMS_OF_WEIGHTS.T, terms, 1)
+    return torch.unflatten(by_tap, 0, (3, 3)).permute(3, 2, 0, 1)
+
+
+def _over_tiles[Result](work: Callable[[Array], Result], x: Array, dilation: int) -> list[Result]:
+    """Each of torch's threads has an equal share, so that a sum's order, and a resumed run, are always the same."""
+    corners = _corners(*x.shape[:3], dilation)
+    return on_torch_threads(work, np.array_split(corners, torch.get_num_threads()))
+
+
+@lru_cache(32)
+def _corners(count: int, height: int, width: int, dilation: int) -> Array:
+    """(tiles, 3): picture, row and column. Dilated tiles interleave."""
+    rows, columns = (np.flatnonzero(np.arange(size) % (TILE_PX * dilation) < dilation) for size in (height, width))
+    return np.stack(np.meshgrid(np.arange(count), rows, columns, indexing="ij"), -1).reshape(-1, 3)

@@ -1,0 +1,34 @@
+"""Run compiled work on torch's own threads.
+
+They spin for milliseconds after each of torch's operations, so any other threads would find the cores taken.
+"""
+
+import ctypes
+import sys
+from collections.abc import Callable, Sequence
+
+import torch
+
+Task = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+
+# From torch's stable C interface, torch/csrc/stable/c/shim.h: begin, end, the least share, the task and its context.
+_parallel_for = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__).torch_parallel_for
+_parallel_for.argtypes = (ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, Task, ctypes.c_void_p)
+
+
+def on_torch_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """In order. `work` must release the GIL to gain anything."""
+    results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+
+    def task(start: int, stop: int, _context: None) -> None:
+        try:
+            for index in range(start, stop):
+                results[index] = work(items[index])
+        except BaseException as error:  # ctypes would drop it, Ctrl-C too
+            errors.append(error)
+
+    _parallel_for(0, len(items), 1, Task(task), None)
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
