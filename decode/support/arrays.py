@@ -74,7 +74,7 @@ def ycbcr_to_linear[Pixels](ycbcr: Pixels, ceiling: float = np.inf, xp: ModuleTy
     offsets = rgb_from_ycbcr[:, 1:] @ chroma
 
     # Keep as much of the offsets as leaves all three in range.
-    lowest = xp.clip(xp.amax(-offsets, 0), 1e-6, None)
+    lowest = xp.clip(-xp.amin(offsets, 0), 1e-6, None)
     highest = xp.clip(xp.amax(offsets, 0), 1e-6, None)
     kept = xp.clip(xp.minimum(grey / lowest, (ceiling - grey) / highest), None, 1)
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lfrig.sr.networks.distg import act, channels_last, conv
+from lfrig.sr.networks.distg import act, conv
 
 
 class Residual(nn.Module):
@@ -26,7 +26,8 @@ def head(channels_in: int, channels_out: int) -> nn.Conv2d:
 
 
 def join(*parts: Tensor) -> Tensor:
-    return torch.cat([channels_last(part) for part in parts], 1)
+    """Their channels together, laid out last."""
+    return torch.cat([part.movedim(1, -1) for part in parts], -1).movedim(-1, 1)
 
 
 def soft(x: Tensor, gain: float) -> Tensor:

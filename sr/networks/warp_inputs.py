@@ -45,10 +45,10 @@ def view_hints(
     )
     texture = F.pixel_unshuffle(first - resize(luma, 2), 2)
     constants = torch.cat([offset, offset.new_full((len(offset), 1), log2(scale) - 1)], 1)[..., None, None]
-    hints = join(
+    hints = [
         soft(texture, 20), soft(luma - low, 60), soft(luma - box(luma, 3), 20), luma * 2 - 1, nudge * 4,
         (nudge * step).sum(1, keepdim=True) * 4, (flow_step(luma, low, 3) * step).sum(1, keepdim=True) * 4,
         soft(bounds, 3), soft(fold, 3), soft(torch.hypot(flow[:, :1], flow[:, 1:]), 2),
         soft(box((luma - low).abs(), 9), 60), constants.expand(-1, -1, *luma.shape[-2:]),
-    )  # fmt: skip
-    return hints, nudge, bounds
+    ]  # fmt: skip
+    return torch.cat(hints, 1), nudge, bounds

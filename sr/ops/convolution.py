@@ -1,6 +1,5 @@
 """The networks' 3x3 convolution. On a CPU in single precision it takes Winograd's way, at twice torch's speed."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch.nn import functional as F
 
 from lfrig.decode.support.arrays import Array
 from lfrig.sr.ops.lanes import LANES
-from lfrig.sr.ops.pool import on_torch_threads
+from lfrig.sr.ops.pool import in_shares
 from lfrig.sr.ops.winograd import TERMS, TILE_PX, WEIGHT_TERMS, convolve_tiles, weights_gradient
 
 # Under any of these, making the terms costs more than they save.
@@ -72,21 +71,17 @@ def _convolved(x: Array, weight: Tensor, bias: Tensor | None, dilation: int) -> 
     offsets = F.pad(weight.new_zeros(results) if bias is None else bias.detach(), (0, spare)).numpy()
     out = torch.empty(len(x), results + spare, *x.shape[1:3], memory_format=torch.channels_last)
     pixels = _pixels(out)
-    _over_tiles(lambda corners: convolve_tiles(corners, dilation, x, terms, offsets, pixels), x, dilation)
+    corners = _corners(*x.shape[:3], dilation)
+    in_shares(lambda share: convolve_tiles(share, dilation, x, terms, offsets, pixels), corners)
     return out[:, :results].detach()  # autograd forbids changing a function's result in place if that is a view
 
 
 def _weights_gradient(x: Array, gradient: Array, dilation: int) -> Tensor:
-    shares = _over_tiles(lambda corners: weights_gradient(corners, dilation, x, gradient), x, dilation)
+    corners = _corners(*x.shape[:3], dilation)
+    shares = in_shares(lambda share: weights_gradient(share, dilation, x, gradient), corners)
     terms = torch.from_numpy(np.sum(shares, 0))
     by_tap = torch.tensordot(TERMS_OF_WEIGHTS.T, terms, 1)
     return torch.unflatten(by_tap, 0, (3, 3)).permute(3, 2, 0, 1)
-
-
-def _over_tiles[Result](work: Callable[[Array], Result], x: Array, dilation: int) -> list[Result]:
-    """Each of torch's threads has an equal share, so that a sum's order, and a resumed run, are always the same."""
-    corners = _corners(*x.shape[:3], dilation)
-    return on_torch_threads(work, np.array_split(corners, torch.get_num_threads()))
 
 
 @lru_cache(32)

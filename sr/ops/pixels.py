@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from lfrig.decode.support import arrays
 from lfrig.decode.support.arrays import Array
+from lfrig.sr.ops.interpolation import interpolate
 
 
 def linear_to_ycbcr(linear: Array, device: torch.device | None = None) -> Tensor:
@@ -68,7 +69,7 @@ def resize(x: Tensor, factor: float) -> Tensor:
         with single_precision(x):
             return _resizer(height, factor, x.device).T @ (x.float() @ _resizer(width, factor, x.device))
     planes = _planar(x.reshape(1, -1, height, width).float())
-    planes = F.interpolate(planes, scale_factor=factor, mode="bicubic", antialias=True)
+    planes = interpolate(planes, factor, "bicubic")
     return planes.reshape(*x.shape[:-2], *planes.shape[-2:])
 
 
@@ -81,7 +82,7 @@ def _resizer(length: int, factor: float, device: torch.device) -> Tensor:
 
 def spread(x: Tensor, factor: float) -> Tensor:
     """(B, C, H, W), bilinearly: for smooth fields such as shifts and weights."""
-    return x if factor == 1 else F.interpolate(_planar(x), scale_factor=factor, mode="bilinear")
+    return x if factor == 1 else interpolate(_planar(x.float()), factor, "bilinear")
 
 
 def _planar(x: Tensor) -> Tensor:

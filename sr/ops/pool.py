@@ -5,9 +5,12 @@ They spin for milliseconds after each of torch's operations, so any other thread
 
 import ctypes
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+import numpy as np
 import torch
+
+from lfrig.decode.support.arrays import Array
 
 Task = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
@@ -16,19 +19,23 @@ _parallel_for = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torc
 _parallel_for.argtypes = (ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, Task, ctypes.c_void_p)
 
 
-def on_torch_threads[Item, Result](work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """In order. `work` must release the GIL to gain anything."""
+def in_shares[Result](work: Callable[[Array], Result], items: Array) -> list[Result]:
+    """Each thread does `work` on one share of the items. It must release the GIL to gain anything.
+
+    The shares are always the same, and so is the order of any sum over them: a resumed run repeats exactly.
+    """
+    shares = np.array_split(items, torch.get_num_threads())
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 
     def task(start: int, stop: int, _context: None) -> None:
         try:
             for index in range(start, stop):
-                results[index] = work(items[index])
+                results[index] = work(shares[index])
         except BaseException as error:  # ctypes would drop it, Ctrl-C too
             errors.append(error)
 
-    _parallel_for(0, len(items), 1, Task(task), None)
+    _parallel_for(0, len(shares), 1, Task(task), None)
     if errors:
         raise errors[0]
-    return [results[index] for index in range(len(items))]
+    return [results[index] for index in range(len(shares))]

@@ -119,10 +119,10 @@ def evidence_from(shot: Measurements) -> Evidence:
     ]
 
     def blocks(planes: Tensor, side: int) -> Tensor:
-        return planes.reshape(1, planes.shape[:-2].numel() // side**2, side, side, *grey.shape[2:])
+        return planes.reshape(1, planes.numel() // (grey[0, 0].numel() * side**2), side, side, *grey.shape[2:])
 
     return Evidence(
-        candidates=blocks(candidates.unflatten(1, (DEPTHS, -1)).transpose(0, 1), 2),
+        candidates=blocks(_by_depth(candidates), 2),
         near_misfits=blocks(near - least_near, 1),
         wide_misfits=blocks(wide - least_wide, 1),
         hr=blocks(phases, 2),
@@ -131,6 +131,12 @@ def evidence_from(shot: Measurements) -> Evidence:
         facts=blocks(torch.cat(facts, 1), 1),
         fine=blocks(_fine_candidates(shot, grey, noise_step) if shot.scale == 4 else grey[:, :0], 4),
     )
+
+
+def _by_depth(candidates: Tensor) -> Tensor:
+    """(colours, depths x phases, H, W) -> (depths, colours, phases x H x W)."""
+    # They come channels last, and torch is quick to transpose only a plain matrix.
+    return torch.stack([colour.flatten(1).contiguous().view(DEPTHS, -1) for colour in candidates], 1)
 
 
 def _fine_candidates(shot: Measurements, grey: Tensor, noise_step: float) -> Tensor:
