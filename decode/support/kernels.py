@@ -32,7 +32,7 @@ def _compiled_in(function: Callable[..., Any]) -> bytes:
     parts = []
     for name in function.__code__.co_names:
         value = function.__globals__.get(name)
-        if helper := getattr(value, "py_func", None):
+        if helper := getattr(value, "__wrapped__", None):
             parts += [Path(helper.__code__.co_filename).read_bytes(), _compiled_in(helper)]
         elif isinstance(value, Number | tuple | np.ndarray):
             parts.append(repr(value).encode())

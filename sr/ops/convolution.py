@@ -26,7 +26,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, dilation: in
     """(B, C, H, W) -> (B, K, H, W), with zeros beyond the edge. `weight` is (K, C, 3, 3)."""
     if not _suits_winograd(x, dilation):
         return F.conv2d(x, weight, bias, padding=dilation, dilation=dilation)
-    result: Tensor = _Winograd.apply(x, weight, bias, dilation)  # type: ignore[no-untyped-call]
+    result: Tensor = _Winograd.apply(x, weight, bias, dilation)
     return result
 
 

@@ -23,7 +23,7 @@ type Lanes = Any
 """It exists only inside a kernel."""
 
 
-class LanesType(types.Type):  # type: ignore[misc]
+class LanesType(types.Type):
     pass
 
 
@@ -31,7 +31,7 @@ lanes_type = LanesType("Lanes")
 
 
 @register_model(LanesType)
-class _InRegisters(models.PrimitiveModel):  # type: ignore[misc]
+class _InRegisters(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LanesType) -> None:
         super().__init__(manager, kind, VECTOR)
 

@@ -129,7 +129,9 @@ def _gradient_terms(corners: Array, dilation: int, gradient: Array, terms: Array
                 row = top + i * dilation
                 line = start + i * down
                 for j in range(TILE_PX):
-                    store(terms, line + j * across, _pixel_or_zero(gradient, picture, row, left + j * dilation, channel))
+                    store(
+                        terms, line + j * across, _pixel_or_zero(gradient, picture, row, left + j * dilation, channel)
+                    )
                 _store_all(terms, line, across, _terms_of_gradient(_load_six(terms, line, across)))
             for column in range(start, start + down, across):
                 _store_all(terms, column, down, _terms_of_gradient(_load_six(terms, column, down)))
