@@ -11,6 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from lfrig.decode.errors import RigError
 from lfrig.decode.limits import MAX_SCALE
@@ -230,6 +231,15 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], description: dict[str,
         partial.chmod(0o644)
 
 
+class _Uninitialised(TorchFunctionMode):
+    """Skips what is done to weights in place. On the meta device that does nothing, but takes half a second to load."""
+
+    def __torch_function__(self, function: Any, types: Any, given: Any = (), named: Any = None) -> Any:
+        if function.__name__ in ("kaiming_uniform_", "uniform_", "normal_", "mul_"):
+            return given[0] if given else named["tensor"]
+        return function(*given, **named or {})
+
+
 def read_weights(path: Path) -> tuple[Network, dict[str, Any]]:
     tensors, description = read_tensors(path)
     if description.get("network") == KIND:
@@ -239,7 +249,7 @@ def read_weights(path: Path) -> tuple[Network, dict[str, Any]]:
         )
     try:
         tensors = from_format_1(tensors) if description["format_version"] == 1 else tensors
-        with torch.device("meta"):  # nothing is allocated on the file's word alone
+        with torch.device("meta"), _Uninitialised():  # nothing is allocated on the file's word alone
             network = TRAINABLE[description["network"]](**description["settings"])
         network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     except (KeyError, TypeError, RuntimeError) as error:

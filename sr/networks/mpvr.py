@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from lfrig.decode.support.progress import Progress, quiet
 from lfrig.sr.networks.base import Network
-from lfrig.sr.networks.distg import Attention, act, channels_last, conv
+from lfrig.sr.networks.distg import Attention, Convolution, act, channels_last, conv
 from lfrig.sr.ops.pixels import resize
 from lfrig.sr.ops.tiling import tiled
 
@@ -57,13 +57,13 @@ class Fusion(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int, layer: type[nn.Conv2d] | type[nn.Conv3d] = nn.Conv2d) -> None:
+    def __init__(self, channels: int, layer: type[nn.Conv2d] | type[nn.Conv3d] = Convolution) -> None:
         super().__init__()
         self.first, self.second = (layer(channels, channels, 3, padding=1, bias=False) for _ in range(2))
 
     def forward(self, x: Tensor) -> Tensor:
         residual: Tensor = self.second(act(self.first(x)))
-        return x + residual
+        return residual.add_(x)
 
 
 class MPVR(Network):

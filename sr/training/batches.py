@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset, default_collate, get_worker_info
 
 from lfrig.decode.support.cores import usable_cores
+from lfrig.decode.support.threads import MOST_THREADS, mapped
 from lfrig.sr.data.restoring import RestoringSample
 from lfrig.sr.data.samples import Sample
 from lfrig.sr.training.plan import Plan
@@ -52,6 +53,7 @@ class Batches(IterableDataset[Sample]):
         rank = int(os.environ.get("RANK", 0))
         window = WINDOW * settings.batch
         reuse = settings.reuse or self.source.reuse
+        threads = min(torch.get_num_threads(), MOST_THREADS)  # a worker has one
 
         # Rendering costs more than a step. Steps take turns at pools, so that each worker keeps to its own.
         @lru_cache(MOST_WORKERS * window * 5 // 4)
@@ -65,8 +67,10 @@ class Batches(IterableDataset[Sample]):
             scale = self.scales[step % len(self.scales)]
             if reuse > 1:
                 turn, pool = divmod(step, MOST_WORKERS)
-                numbers = turn * settings.batch // reuse + rng.choice(window, settings.batch, replace=False)
-                samples = [rendered(pool, scale, int(number)) for number in numbers]
+                # The window starts at one batch and widens, or a short run would do little but fill it.
+                count_so_far = settings.batch + turn * settings.batch // reuse
+                numbers = rng.choice(range(max(count_so_far - window, 0), count_so_far), settings.batch, replace=False)
+                samples = list(mapped(partial(rendered, pool, scale), numbers.tolist(), threads))
             else:
                 samples = [self.source.sample(rng, settings.patch, scale) for _ in range(settings.batch)]
             yield default_collate([sample.flipped(rng) for sample in samples])

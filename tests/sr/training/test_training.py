@@ -132,7 +132,7 @@ def test_soap_learns_from_nearly_alike_inputs_where_adam_stalls():
     assert errors[Soap] < errors[torch.optim.Adam] / 100
 
 
-@pytest.mark.parametrize(("reuse", "fewest", "most"), [(1, 1200, 1200), (None, 200, 260), (50, 100, 130)])
+@pytest.mark.parametrize(("reuse", "fewest", "most"), [(1, 1200, 1200), (None, 140, 165), (50, 24, 36)])
 def test_scenes_are_rendered_less_often_the_more_they_are_reused(tmp_path, sample, reuse, fewest, most):
     source = mock.Mock(reuse=RenderedScenes.reuse, **{"sample.return_value": sample})
     batches = Batches(mock.Mock(source=source, scales=(2,)), Settings(tmp_path, batch=1, reuse=reuse), 0)
