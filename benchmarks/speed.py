@@ -128,7 +128,12 @@ def patch_ms(dataset, luma, count=1000):
 
     patches = Patches(dataset, None, luma=luma)
     order = random.Random(0).choices(range(len(patches)), k=count)
-    return timed(lambda: [patches[n] for n in order])[0] / count * 1000
+
+    def read_all():
+        for n in order:
+            patches[n]  # and let it go, as a loader does
+
+    return timed(read_all)[0] / count * 1000
 
 
 def many(folder):

@@ -1,8 +1,10 @@
 """Tensors that take seconds to make, kept in the user's cache folder."""
 
 import hashlib
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from torch import Tensor
 from lfrig.decode.support.files import atomic
 
 PACKAGE = Path(__file__).resolve().parents[1]
+KEPT_FOR = timedelta(days=30)
 
 
 def made_once(kind: str, recipe: object, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
@@ -26,7 +29,16 @@ def made_once(kind: str, recipe: object, make: Callable[[], dict[str, Tensor]]) 
     tensors = make()
     with suppress(OSError, SafetensorError), atomic(path) as partial:  # a cache that cannot be written costs only time
         save_file(tensors, partial)
+        _drop_old(path.parent)
     return tensors
+
+
+def _drop_old(folder: Path) -> None:
+    """Each upgrade and each calibration leaves entries that nothing asks for again. Any other is simply made anew."""
+    for entry in folder.glob("*.safetensors"):
+        with suppress(OSError):  # another process may have been first
+            if time.time() - entry.stat().st_mtime > KEPT_FOR.total_seconds():
+                entry.unlink()
 
 
 @cache

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from lfrig.decode.support.arrays import Array
 from lfrig.sr.ops.lanes import LANES
-from lfrig.sr.ops.pool import in_shares
+from lfrig.sr.ops.pool import in_shares, suits_kernels
 from lfrig.sr.ops.winograd import TERMS, TILE_PX, WEIGHT_TERMS, convolve_tiles, weights_gradient
 
 # Under any of these, making the terms costs more than they save.
@@ -31,7 +31,7 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, dilation: in
 
 
 def _suits_winograd(x: Tensor, dilation: int) -> bool:
-    if not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
+    if not suits_kernels(x) or torch.is_autocast_enabled("cpu"):  # bfloat16 is left to torch
         return False
     count, channels, height, width = x.shape
     is_wide = min(height, width) >= NARROWEST_TILES * TILE_PX * dilation
@@ -46,14 +46,13 @@ class _Winograd(torch.autograd.Function):
         return _convolved(_pixels(x), weight, bias, dilation)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
         dilation = context.dilation
         needs_x, needs_weight, needs_bias, _ = context.needs_input_grad
-        pixels = _pixels(gradient)
-        of_x = _convolved(pixels, weight.transpose(0, 1).flip(2, 3), None, dilation) if needs_x else None
-        of_weight = _weights_gradient(_pixels(x), pixels, dilation) if needs_weight else None
+        gradient = gradient.contiguous(memory_format=torch.channels_last)
+        of_x = convolve(gradient, weight.transpose(0, 1).flip(2, 3), None, dilation) if needs_x else None
+        of_weight = _weights_gradient(x, gradient, dilation) if needs_weight else None
         of_bias = gradient.sum((0, 2, 3)) if needs_bias else None
         return of_x, of_weight, of_bias, None
 
@@ -76,9 +75,14 @@ def _convolved(x: Array, weight: Tensor, bias: Tensor | None, dilation: int) -> 
     return out[:, :results].detach()  # autograd forbids changing a function's result in place if that is a view
 
 
-def _weights_gradient(x: Array, gradient: Array, dilation: int) -> Tensor:
-    corners = _corners(*x.shape[:3], dilation)
-    shares = in_shares(lambda share: weights_gradient(share, dilation, x, gradient), corners)
+def _weights_gradient(x: Tensor, gradient: Tensor, dilation: int) -> Tensor:
+    if torch.is_grad_enabled():  # its own gradient is wanted, which the kernel cannot give
+        shape = (gradient.shape[1], x.shape[1], 3, 3)
+        by_torch: Tensor = torch.nn.grad.conv2d_weight(x, shape, gradient, padding=dilation, dilation=dilation)
+        return by_torch
+    pixels, gradient_pixels = _pixels(x), _pixels(gradient)
+    corners = _corners(*pixels.shape[:3], dilation)
+    shares = in_shares(lambda share: weights_gradient(share, dilation, pixels, gradient_pixels), corners)
     terms = torch.from_numpy(np.sum(shares, 0))
     by_tap = torch.tensordot(TERMS_OF_WEIGHTS.T, terms, 1)
     return torch.unflatten(by_tap, 0, (3, 3)).permute(3, 2, 0, 1)

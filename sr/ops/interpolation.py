@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from lfrig.decode.support.arrays import Array
 from lfrig.decode.support.kernels import kernel
 from lfrig.sr.ops.lanes import LANES, load, load_one, store, zeros
-from lfrig.sr.ops.pool import in_shares
+from lfrig.sr.ops.pool import in_shares, suits_kernels
 
 type Mode = Literal["bicubic", "bilinear"]
 
@@ -29,8 +29,8 @@ class Taps(NamedTuple):
 
 
 def interpolate(x: Tensor, factor: float, mode: Mode) -> Tensor:
-    """(B, C, H, W) in single precision. Bicubic is antialiased."""
-    if not x.is_cpu or x.requires_grad:
+    """(B, C, H, W). Bicubic is antialiased."""
+    if x.requires_grad or not suits_kernels(x):
         return _by_torch(x, factor, mode)
     height, width = x.shape[-2:]
     down, across = _taps(height, factor, mode, 1), _taps(width, factor, mode, LANES)

@@ -82,7 +82,7 @@ def _resizer(length: int, factor: float, device: torch.device) -> Tensor:
 
 def spread(x: Tensor, factor: float) -> Tensor:
     """(B, C, H, W), bilinearly: for smooth fields such as shifts and weights."""
-    return x if factor == 1 else interpolate(_planar(x.float()), factor, "bilinear")
+    return x if factor == 1 else interpolate(_planar(x), factor, "bilinear")
 
 
 def _planar(x: Tensor) -> Tensor:

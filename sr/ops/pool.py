@@ -19,6 +19,11 @@ _parallel_for = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torc
 _parallel_for.argtypes = (ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, Task, ctypes.c_void_p)
 
 
+def suits_kernels(x: torch.Tensor) -> bool:
+    """Torch cannot see what a kernel does, so a network being compiled or exported keeps to torch's own steps."""
+    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_compiling()
+
+
 def in_shares[Result](work: Callable[[Array], Result], items: Array) -> list[Result]:
     """Each thread does `work` on one share of the items. It must release the GIL to gain anything.
 

@@ -39,6 +39,17 @@ def test_a_convolution_and_its_gradients_are_those_of_double_precision(threads, 
         assert (one - other).abs().max() < 5e-5 * other.abs().max()
 
 
+def test_a_penalty_on_gradients_has_a_gradient_too():
+    torch.manual_seed(0)
+    given = [torch.randn(size, requires_grad=True) for size in ((1, 16, 64, 64), (16, 16, 3, 3))]
+    found = []
+    for result in (convolve(*given), F.conv2d(*given, padding=1)):
+        gradients = torch.autograd.grad(result.square().mean(), given, create_graph=True)
+        found.append(torch.autograd.grad(sum(each.square().sum() for each in gradients), given))
+    for ours, theirs in zip(*found, strict=True):
+        assert (ours - theirs).abs().max() < 1e-4 * theirs.abs().max()
+
+
 def test_pictures_of_a_batch_do_not_leak_into_each_other():
     x = torch.ones(3, 13, 41, 42)
     x[1] = torch.nan
@@ -55,6 +66,16 @@ def test_interpolation_is_torchs(threads, mode, factor):
         x = torch.rand(shape)
         expected = F.interpolate(x, scale_factor=factor, mode=mode, antialias=mode == "bicubic")
         torch.testing.assert_close(interpolate(x, factor, mode), expected, atol=2e-5, rtol=0)
+
+
+def test_an_exported_network_follows_its_input():
+    class Enlarger(torch.nn.Module):
+        def forward(self, x):
+            return interpolate(convolve(x, torch.ones(2, 16, 3, 3)), 2, "bicubic")
+
+    first, second = torch.rand(2, 1, 16, 64, 64)
+    exported = torch.export.export(Enlarger(), (first,)).module()
+    torch.testing.assert_close(exported(second), Enlarger()(second), atol=0.01, rtol=0)
 
 
 def test_shares_run_side_by_side_and_come_back_in_order(threads):

@@ -1,5 +1,7 @@
 """Restoring the HR image, against the simulator's true pinhole views."""
 
+import os
+import time
 from dataclasses import replace
 
 import cv2
@@ -12,6 +14,7 @@ from lfrig.decode.errors import RigError
 from lfrig.decode.lightfield import HrImage, Pair
 from lfrig.decode.lightfield_file import read_h5, read_h5_hr, write_h5
 from lfrig.decode.optics.camera_model import depth_mm
+from lfrig.sr.cache import made_once
 from lfrig.sr.evaluation import evaluate
 from lfrig.sr.inference import super_resolve
 from lfrig.sr.models import load_model
@@ -110,6 +113,18 @@ def test_filters_are_fitted_once_and_again_if_their_file_is_damaged(layered, tmp
     (file,) = tmp_path.glob("filters/*.safetensors")
     file.write_bytes(file.read_bytes()[:100])
     assert torch.equal(in_a_new_process(optics, 1.0, 2).of_hr, expected.of_hr) and len(fits) == 2
+
+
+def test_the_cache_drops_what_is_over_a_month_old(tmp_path, monkeypatch):
+    monkeypatch.setattr("lfrig.sr.cache.user_cache_path", lambda name: tmp_path)
+    (tmp_path / "filters").mkdir()
+    for days in (29, 31):
+        entry = tmp_path / f"filters/{days}.safetensors"
+        entry.touch()
+        os.utime(entry, (time.time() - days * 86400,) * 2)
+    made_once("filters", "new", lambda: {"taps": torch.ones(1)})
+    kept = [entry.stem for entry in tmp_path.glob("filters/*")]
+    assert len(kept) == 2 and "29" in kept
 
 
 def test_the_command_writes_the_all_in_focus_picture_and_its_depth(finished_workspace, tmp_path, rig):
