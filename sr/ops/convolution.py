@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 from lfrig.decode.support.arrays import Array
 from lfrig.sr.ops.lanes import LANES
@@ -78,7 +79,7 @@ def _convolved(x: Array, weight: Tensor, bias: Tensor | None, dilation: int) -> 
 def _weights_gradient(x: Tensor, gradient: Tensor, dilation: int) -> Tensor:
     if torch.is_grad_enabled():  # its own gradient is wanted, which the kernel cannot give
         shape = (gradient.shape[1], x.shape[1], 3, 3)
-        by_torch: Tensor = torch.nn.grad.conv2d_weight(x, shape, gradient, padding=dilation, dilation=dilation)
+        by_torch: Tensor = conv2d_weight(x, shape, gradient, padding=dilation, dilation=dilation)
         return by_torch
     pixels, gradient_pixels = _pixels(x), _pixels(gradient)
     corners = _corners(*pixels.shape[:3], dilation)
