@@ -1,4 +1,4 @@
-"""The networks' 3x3 convolution. On a CPU in single precision it takes Winograd's way, at twice torch's speed."""
+"""The networks' 3x3 convolution. On a CPU in single precision it takes Winograd's way, which is faster than torch's."""
 
 from functools import lru_cache
 from typing import Any
