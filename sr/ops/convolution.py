@@ -25,16 +25,18 @@ TERMS_OF_WEIGHTS = torch.from_numpy(np.kron(WEIGHT_TERMS, WEIGHT_TERMS)).float()
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, dilation: int = 1) -> Tensor:
     """(B, C, H, W) -> (B, K, H, W), with zeros beyond the edge. `weight` is (K, C, 3, 3)."""
-    if not _suits_winograd(x, dilation):
+    if not _suits_winograd(x, weight, dilation):
         return F.conv2d(x, weight, bias, padding=dilation, dilation=dilation)
     result: Tensor = _Winograd.apply(x, weight, bias, dilation)
     return result
 
 
-def _suits_winograd(x: Tensor, dilation: int) -> bool:
+def _suits_winograd(x: Tensor, weight: Tensor, dilation: int) -> bool:
     if not suits_kernels(x) or torch.is_autocast_enabled("cpu"):  # bfloat16 is left to torch
         return False
     count, channels, height, width = x.shape
+    if weight.shape[1:] != (channels, 3, 3):  # the kernel checks no bounds, and torch will say what is wrong
+        return False
     is_wide = min(height, width) >= NARROWEST_TILES * TILE_PX * dilation
     return is_wide and channels >= FEWEST_CHANNELS and count * height * width >= FEWEST_PIXELS
 

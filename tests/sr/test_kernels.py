@@ -50,6 +50,11 @@ def test_a_penalty_on_gradients_has_a_gradient_too():
         assert (ours - theirs).abs().max() < 1e-4 * theirs.abs().max()
 
 
+def test_weights_for_other_channels_are_refused():
+    with pytest.raises(RuntimeError, match="channels"):
+        convolve(torch.ones(1, 16, 64, 64), torch.ones(16, 32, 3, 3))
+
+
 def test_pictures_of_a_batch_do_not_leak_into_each_other():
     x = torch.ones(3, 13, 41, 42)
     x[1] = torch.nan
